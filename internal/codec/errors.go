@@ -1,0 +1,43 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxSteps keeps the message about a cycle or a very deep value readable.
+const maxSteps = 16
+
+// A pathError is a refusal and the way to the part that caused it.
+type pathError struct {
+	steps []string // innermost first
+	cause error
+}
+
+func (e *pathError) Error() string {
+	steps := slices.Clone(e.steps)
+	slices.Reverse(steps)
+	if len(steps) > maxSteps {
+		steps = append(steps[:maxSteps], "...")
+	}
+	return strings.Join(steps, "") + ": " + e.cause.Error()
+}
+
+// at puts step in front of the path of err, unless err is nil.
+func at(step string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e, ok := errors.AsType[*pathError](err)
+	if !ok {
+		e = &pathError{cause: err}
+	}
+	e.steps = append(e.steps, step)
+	return e
+}
+
+func refuse(step, format string, args ...any) error {
+	return at(step, fmt.Errorf(format, args...))
+}
