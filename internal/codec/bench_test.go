@@ -1,0 +1,67 @@
+package codec
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+type item struct {
+	SKU   string
+	Count int
+	Price float64
+	Tags  []string
+}
+
+type user struct {
+	ID          int64
+	Name, Email string
+	Active      bool
+	Joined      time.Time
+}
+
+type order struct {
+	User  user
+	Items []item
+}
+
+func sampleOrder() order {
+	o := order{User: user{42, "Ada Lovelace", "ada@example.com", true, time.Unix(1e9, 0).UTC()}}
+	for i := range 10 {
+		o.Items = append(o.Items, item{fmt.Sprint("sku-", i), i, 9.99, []string{"new", "sale"}})
+	}
+	return o
+}
+
+func BenchmarkFor(b *testing.B) {
+	for b.Loop() {
+		For[order]()
+	}
+}
+
+func BenchmarkFlat(b *testing.B)   { bench(b, sampleOrder().User) }
+func BenchmarkNested(b *testing.B) { bench(b, sampleOrder()) }
+func BenchmarkRates(b *testing.B)  { bench(b, manyRates()) }
+
+func bench[V any](b *testing.B, v V) {
+	c := For[V]()
+	data, _ := c.Append(nil, v)
+	run := func(name string, op func() error) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := op(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+	run("LibraryMarshal", func() error { _, err := json.Marshal(v); return err })
+	run("Append", func() error { _, err := c.Append(nil, v); return err })
+	run("LibraryUnmarshal", func() error { return json.Unmarshal(data, new(V)) })
+	run("Decode", func() error { return c.Decode(data, c.Shape(), new(V)) })
+	run("Copy", func() error { c.Copy(&v); return nil })
+	run("Footprint", func() error { c.Footprint(&v); return nil })
+}
