@@ -1,0 +1,211 @@
+package cursor_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/larder/larder/cursor"
+)
+
+var (
+	appKey   = []byte("0123456789abcdef0123456789abcdef")
+	otherKey = []byte("fedcba9876543210fedcba9876543210")
+)
+
+type position struct {
+	At time.Time
+	ID int64
+}
+
+var sample = position{time.Date(2026, 1, 2, 3, 4, 5, 123456789, time.UTC), math.MaxInt64}
+
+// vector holds sample for the purpose "orders" under appKey, in version 1 of
+// the format. Tokens in users' hands depend on it: never change it.
+const vector = "AQGi1UiruPzndyxPw-IcJy79k8nxDYBywo4JR79-PdRUZqYDKdrbOe2ywcHB06IN4qUDw-lDbF82NaEU0Ci9x4bNSORIjV3QfaPcf8M67gsxfkkmXOMC7nuF5dfUTgsY42QP"
+
+func newCodec(t testing.TB, key []byte, o cursor.Options) *cursor.Codec {
+	t.Helper()
+	c, err := cursor.New(key, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func encode(t testing.TB, c *cursor.Codec, position any) string {
+	t.Helper()
+	token, err := c.Encode("orders", position)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return token
+}
+
+func wantSample(t *testing.T, c *cursor.Codec, token string) {
+	t.Helper()
+	var got position
+	if err := c.Decode("orders", token, &got); err != nil || got != sample {
+		t.Errorf("got %v, %v; want %v", got, err, sample)
+	}
+}
+
+func wantInvalid(t *testing.T, c *cursor.Codec, purpose, token string) {
+	t.Helper()
+	var got position
+	if err := c.Decode(purpose, token, &got); !errors.Is(err, cursor.ErrInvalid) || got != (position{}) {
+		t.Errorf("%.100q: got %v, %v; want ErrInvalid", token, got, err)
+	}
+}
+
+func TestIssuedTokenStillOpens(t *testing.T) {
+	wantSample(t, newCodec(t, appKey, cursor.Options{}), vector)
+}
+
+func TestPositionsKeepTheirPrecision(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{})
+	for _, want := range []any{
+		sample, int64(math.MinInt64), time.Duration(1), 0.30000000000000004, []byte{0, 255},
+		[]any{int64(1<<53 + 1), uint64(math.MaxUint64), 0.5, "x", nil, map[string]any{"id": int64(math.MaxInt64)}},
+	} {
+		got := reflect.New(reflect.TypeOf(want))
+		if err := c.Decode("orders", encode(t, c, want), got.Interface()); err != nil || !reflect.DeepEqual(got.Elem().Interface(), want) {
+			t.Errorf("got %#v, %v; want %#v", got.Elem(), err, want)
+		}
+	}
+}
+
+func TestTokenHidesItsContentsAndIsSafeInAURL(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{})
+	token := encode(t, c, "confidential")
+	raw, _ := base64.RawURLEncoding.DecodeString(token)
+	if bytes.Contains(raw, []byte("confidential")) || url.QueryEscape(token) != token || token == encode(t, c, "confidential") {
+		t.Errorf("got %s", token)
+	}
+}
+
+func TestOnlyOneSpellingIsValid(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{})
+	// Three lengths, for each number of unused bits in the last character.
+	for _, id := range []int64{1, 10, 100} {
+		token := encode(t, c, position{ID: id})
+		for i := range len(token) + 1 {
+			for char := range byte(128) {
+				wantInvalid(t, c, "orders", token[:i]+string(char)+token[i:])
+				if i < len(token) && char != token[i] {
+					wantInvalid(t, c, "orders", token[:i]+string(char)+token[i+1:])
+				}
+			}
+			if i < len(token) {
+				wantInvalid(t, c, "orders", token[:i])
+			}
+		}
+	}
+}
+
+func TestAnotherPurposeOrKeyIsInvalid(t *testing.T) {
+	wantInvalid(t, newCodec(t, appKey, cursor.Options{}), "users", vector)
+	wantInvalid(t, newCodec(t, otherKey, cursor.Options{}), "orders", vector)
+}
+
+func TestOldKeysOpenButDoNotIssue(t *testing.T) {
+	rotated := newCodec(t, otherKey, cursor.Options{OldKeys: [][]byte{make([]byte, 32), appKey}})
+	wantSample(t, rotated, vector)
+	wantSample(t, newCodec(t, otherKey, cursor.Options{}), encode(t, rotated, sample))
+}
+
+func TestTokenExpiresOnlyWithMaxAge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lasting, expiring := newCodec(t, appKey, cursor.Options{}), newCodec(t, appKey, cursor.Options{MaxAge: time.Hour})
+		token := encode(t, lasting, sample)
+		time.Sleep(time.Hour)
+		wantSample(t, expiring, token)
+		time.Sleep(time.Millisecond)
+		wantInvalid(t, expiring, "orders", token)
+		wantSample(t, lasting, token)
+	})
+}
+
+func TestJunkIsRefusedWithoutBeingRead(t *testing.T) {
+	c, junk := newCodec(t, appKey, cursor.Options{}), strings.Repeat("A", 1<<20)
+	wantInvalid(t, c, "orders", junk)
+	if allocs := testing.AllocsPerRun(10, func() { _, _ = c.Open("orders", junk) }); allocs > 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
+
+func TestEveryTokenThatIsIssuedFitsMaxLength(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{})
+	longest := ""
+	for size := 3000; size < cursor.MaxLength; size++ {
+		if token, err := c.Seal("orders", make([]byte, size)); err == nil {
+			longest = token
+		}
+	}
+	if _, err := c.Open("orders", longest); err != nil || len(longest) != cursor.MaxLength {
+		t.Errorf("the longest token has %d characters: %v", len(longest), err)
+	}
+}
+
+func TestPositionOfAnotherShapeIsInvalidAndStaysHidden(t *testing.T) {
+	err := newCodec(t, appKey, cursor.Options{}).Decode("orders", vector, new(struct{ CreatedAt time.Time }))
+	if !errors.Is(err, cursor.ErrInvalid) || strings.Contains(err.Error(), "At") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestProgrammerMistakesAreNamedAndNotBlamedOnTheClient(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{})
+	failure := func(_ any, err error) error { return err }
+	for cause, err := range map[string]error{
+		"has 0 bytes":  failure(cursor.New(nil, cursor.Options{})),
+		"has 31 bytes": failure(cursor.New(appKey[1:], cursor.Options{})),
+		"OldKeys[0]":   failure(cursor.New(appKey, cursor.Options{OldKeys: [][]byte{{1}}})),
+		"MaxAge":       failure(cursor.New(appKey, cursor.Options{MaxAge: 300})),
+		"purpose":      failure(c.Encode("", 1)),
+		"func":         failure(c.Encode("orders", func() {})),
+		"pointer":      c.Decode("orders", vector, position{}),
+	} {
+		if err == nil || errors.Is(err, cursor.ErrInvalid) || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want an error about %s", err, cause)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	c := newCodec(f, appKey, cursor.Options{OldKeys: [][]byte{otherKey}})
+	for _, token := range []string{vector, "", vector + "=", vector[1:], "\n" + vector} {
+		f.Add("orders", token)
+	}
+	f.Fuzz(func(t *testing.T, purpose, token string) {
+		if purpose == "orders" && token == vector {
+			wantSample(t, c, token)
+		} else if purpose != "" {
+			wantInvalid(t, c, purpose, token)
+		}
+	})
+}
+
+func ExampleCodec() {
+	codec, err := cursor.New([]byte("at least 32 secret, random bytes"), cursor.Options{})
+	if err != nil {
+		panic(err)
+	}
+	token, _ := codec.Encode("orders of tenant 7", int64(42))
+
+	var lastID int64
+	fmt.Println(codec.Decode("orders of tenant 8", token, &lastID))
+	err = codec.Decode("orders of tenant 7", token, &lastID)
+	fmt.Println(lastID, err)
+	// Output:
+	// invalid cursor: altered, or issued for another list
+	// 42 <nil>
+}

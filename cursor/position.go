@@ -1,0 +1,68 @@
+package cursor
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+var jsonOptions = json.JoinOptions(
+	jsonv1.FormatDurationAsNano(true),
+	// A field renamed by a deploy would otherwise read as zero and restart the walk.
+	json.RejectUnknownMembers(true),
+	json.WithUnmarshalers(json.UnmarshalFromFunc(keepIntegers)),
+)
+
+// Encode returns a token that holds position, any value that JSON can carry.
+// The purpose names the list and whatever else the token must be tied to, such
+// as the tenant and the filter.
+func (c *Codec) Encode(purpose string, position any) (string, error) {
+	payload, err := json.Marshal(position, jsonOptions)
+	if err != nil {
+		return "", fmt.Errorf("cursor: encode the position: %w", err)
+	}
+	return c.Seal(purpose, payload)
+}
+
+// Decode stores the position of a token in the value that into points to.
+// Times keep their nanoseconds, and whole numbers inside an interface are
+// int64. A token that is altered, expired, or issued for another purpose or
+// another shape of position gets ErrInvalid.
+func (c *Codec) Decode(purpose, token string, into any) error {
+	if v := reflect.ValueOf(into); v.Kind() != reflect.Pointer || v.IsNil() {
+		return fmt.Errorf("cursor: Decode needs a non-nil pointer, got %T", into)
+	}
+	payload, err := c.Open(purpose, token)
+	if err != nil {
+		return err
+	}
+	if json.Unmarshal(payload, into, jsonOptions) != nil {
+		// JSON's own error quotes the contents, and clients see this one.
+		return fmt.Errorf("%w: holds another kind of position", ErrInvalid)
+	}
+	return nil
+}
+
+// keepIntegers stops an id above 2^53 from being rounded to a float64.
+func keepIntegers(dec *jsontext.Decoder, into *any) error {
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	number, err := dec.ReadValue()
+	if err != nil {
+		return err
+	}
+	if *into, err = strconv.ParseInt(string(number), 10, 64); err == nil {
+		return nil
+	}
+	if *into, err = strconv.ParseUint(string(number), 10, 64); err == nil {
+		return nil
+	}
+	*into, err = strconv.ParseFloat(string(number), 64)
+	return err
+}
