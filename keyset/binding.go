@@ -1,0 +1,110 @@
+package keyset
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Unbound marks a query argument that may change between pages, such as "now".
+// A cursor is bound to the values of all the others.
+func Unbound(arg any) any { return unbound{arg} }
+
+type unbound struct{ arg any }
+
+// driverArg removes the mark that Unbound put on arg.
+func driverArg(arg any) any {
+	switch arg := arg.(type) {
+	case unbound:
+		return driverArg(arg.arg)
+	case sql.NamedArg:
+		return sql.Named(arg.Name, driverArg(arg.Value))
+	}
+	return arg
+}
+
+// identity starts the label of a list's cursors. Every field of a label is
+// tagged and delimited, so that no two lists or filters share one.
+func identity(purpose string, d Dialect, order []Column) []byte {
+	b := appendField(nil, 'K', purpose)
+	b = appendField(b, 'D', d.name)
+	for _, c := range order {
+		b = appendField(b, 'C', c.name)
+		b = fmt.Appendf(b, "%t,%t,%t;", c.desc, c.nullable, c.nullsFirst)
+	}
+	return b
+}
+
+// label returns the purpose under which cursors for these arguments are sealed.
+func (l *List) label(args []any) (string, error) {
+	b := append(make([]byte, 0, 256), l.identity...)
+	for i, arg := range args {
+		var err error
+		if b, err = appendArg(b, arg); err != nil {
+			return "", fmt.Errorf("keyset: cannot bind a cursor to argument %d (%T); pass plain data, or wrap it in Unbound: %w", i+1, arg, err)
+		}
+	}
+	return string(b), nil
+}
+
+// appendArg spells the value that the database would receive: 7, int64(7) and
+// a pointer to 7 are one filter, in every process.
+func appendArg(b []byte, arg any) ([]byte, error) {
+	switch arg := arg.(type) {
+	case unbound:
+		return append(b, 'u'), nil
+	case sql.NamedArg:
+		return appendArg(appendField(b, 'n', arg.Name), arg.Value)
+	}
+	converted, err := driver.DefaultParameterConverter.ConvertValue(arg)
+	if err != nil {
+		return appendComposite(b, arg)
+	}
+	switch v := converted.(type) {
+	case nil:
+		return append(b, '0'), nil
+	case int64:
+		return binary.AppendVarint(append(b, 'i'), v), nil
+	case float64:
+		return binary.AppendUvarint(append(b, 'f'), math.Float64bits(v)), nil
+	case string:
+		return appendField(b, 's', v), nil
+	case []byte:
+		return appendField(b, 'b', v), nil
+	case time.Time:
+		return appendField(b, 't', v.UTC().Format(time.RFC3339Nano)), nil
+	default:
+		return appendJSON(b, v)
+	}
+}
+
+// appendComposite spells what only some drivers accept, such as pgx's arrays.
+func appendComposite(b []byte, arg any) ([]byte, error) {
+	list := reflect.Indirect(reflect.ValueOf(arg))
+	if list.Kind() != reflect.Slice && list.Kind() != reflect.Array {
+		return appendJSON(b, arg)
+	}
+	b = binary.AppendUvarint(append(b, 'l'), uint64(list.Len()))
+	for i := range list.Len() {
+		var err error
+		if b, err = appendArg(b, list.Index(i).Interface()); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func appendJSON(b []byte, arg any) ([]byte, error) {
+	text, err := json.Marshal(arg, json.Deterministic(true))
+	return appendField(b, 'j', text), err
+}
+
+func appendField[S string | []byte](b []byte, tag byte, field S) []byte {
+	return append(binary.AppendUvarint(append(b, tag), uint64(len(field))), field...)
+}

@@ -1,0 +1,75 @@
+package keyset
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/hex"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/larder/larder/cursor"
+)
+
+// These vectors are version 1 of the format. Cursors in users' hands depend on
+// them: add vectors for a new version, and never change these.
+
+func text(s string) value { return value{kind: kindText, data: []byte(s)} }
+
+func samePosition(a, b position) bool {
+	return a.backward == b.backward && a.inclusive == b.inclusive && slices.EqualFunc(a.key, b.key, value.equal)
+}
+
+func TestPayloadFormatIsPinned(t *testing.T) {
+	for vector, p := range map[string]position{
+		"04" + "00":                                        {key: []value{{}}},
+		"05" + "11d704":                                    {key: []value{{kind: kindInt, number: -300}}, backward: true},
+		"06" + "4a80808080808080f07f":                      {key: []value{{kind: kindFloat, number: int64(math.Float64bits(1))}}, inclusive: true},
+		"07" + "136869":                                    {key: []value{text("hi")}, backward: true, inclusive: true},
+		"04" + "14ff00" + "1d312e35":                       {key: []value{{kind: kindBytes, data: []byte{255, 0}}, {kind: kindDecimal, data: []byte("1.5")}}},
+		"04" + "5e2026a01a02f5403b4c5def":                  {key: []value{text("2026-01-02T03:4.5 +")}},
+		"04" + "8701" + "00112233445566778899aabbccddeeff": {key: []value{text("00112233-4455-6677-8899-aabbccddeeff")}},
+	} {
+		if got := hex.EncodeToString(p.appendTo(nil)); got != vector {
+			t.Errorf("%v is written as %s, want %s", p, got, vector)
+		}
+		payload, _ := hex.DecodeString(vector)
+		if got, err := parsePosition(payload, nullableOrder(len(p.key))); err != nil || !samePosition(got, p) {
+			t.Errorf("%s is read as %v, %v; want %v", vector, got, err, p)
+		}
+	}
+}
+
+func nullableOrder(columns int) []Column {
+	return slices.Repeat([]Column{Asc("v").NullsLast()}, columns)
+}
+
+func TestIssuedCursorStillOpens(t *testing.T) {
+	const token = "AQGi1UZJNR2CLnrV-XKyvfaGThTI8YeTbX_g0EEFsIdc3mygwfBcVlbUuL7mrkvZyHwS_Fxe"
+	codec, _ := cursor.New([]byte("0123456789abcdef0123456789abcdef"), cursor.Options{})
+	l, _ := New(codec, "orders", Postgres, Desc("created_at").NullsFirst(), Asc("id").Unique())
+	args := []any{
+		7, "open", 1.5, true, nil, []byte{1}, time.Unix(1, 2), []int{1, 2}, map[string]int{"a": 1}, sql.Named("n", 1), Unbound(0),
+	}
+	q, err := l.Build(Request{Cursor: token}, "SELECT 1", args...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := q.Args[len(args):], []any{"2026-01-02 03:04:05.678901+00", "42"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func FuzzPayload(f *testing.F) {
+	for _, seed := range []string{"", "1", "2026-01-02T03:04:05Z", "00112233-4455-6677-8899-aabbccddeeff", "00112233-44556-677-8899-aabbccddeeff", "\x04\x0f\x00"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = parsePosition(data, nullableOrder(2)) // must not panic
+		got, err := parsePosition(position{key: []value{text(string(data))}}.appendTo(nil), nullableOrder(1))
+		if err != nil || !bytes.Equal(got.key[0].data, data) {
+			t.Errorf("%q came back as %v, %v", data, got, err)
+		}
+	})
+}

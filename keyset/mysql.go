@@ -1,0 +1,83 @@
+package keyset
+
+import (
+	"database/sql"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// mysqlSortWholeValues starts a SELECT. By default the servers sort on the
+// first 1,024 bytes of a value but compare all of it, which skips rows that
+// differ later. This covers any value that fits in a cursor; MariaDB reads the
+// first comment and MySQL the second.
+const mysqlSortWholeValues = "/*M! SET STATEMENT max_sort_length=12288 FOR */ SELECT /*+ SET_VAR(max_sort_length=12288) */"
+
+// mysqlKinds returns how to bind each sort value. They all arrive as text, and
+// MySQL compares text with a number as two doubles.
+func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
+	typed, ok := rows.(interface {
+		ColumnTypes() ([]*sql.ColumnType, error)
+	})
+	if !ok {
+		return nil, fmt.Errorf("keyset: MySQL rows need the ColumnTypes method of *sql.Rows, which %T lacks", rows)
+	}
+	types, err := typed.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
+	kinds := make([]kind, len(order))
+	for i, c := range order {
+		var typeName string
+		for _, t := range types { // the last match: see sqlWriter.statement
+			if strings.EqualFold(t.Name(), c.name) {
+				typeName = strings.TrimPrefix(t.DatabaseTypeName(), "UNSIGNED ")
+			}
+		}
+		switch typeName {
+		case "TINYINT", "SMALLINT", "MEDIUMINT", "INT", "BIGINT", "YEAR":
+			kinds[i] = kindInt
+		case "DOUBLE":
+			kinds[i] = kindFloat
+		case "DECIMAL":
+			kinds[i] = kindDecimal
+		case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB":
+			kinds[i] = kindBytes
+		case "FLOAT", "ENUM", "SET", "BIT", "JSON", "GEOMETRY", "VECTOR":
+			return nil, fmt.Errorf("keyset: sort column %q has type %s, whose values MySQL does not compare as it sorts and prints them; "+
+				"sort by a CAST of it to DOUBLE, UNSIGNED or CHAR", c.name, typeName)
+		default:
+			kinds[i] = kindText
+		}
+	}
+	return kinds, nil
+}
+
+// retype turns a value that MySQL sent as text into one of kind k.
+func (v *value) retype(k kind) error {
+	if v.kind == kindNull {
+		return nil
+	}
+	v.kind = k
+	switch k {
+	case kindInt:
+		if n, err := strconv.ParseInt(string(v.data), 10, 64); err == nil {
+			return v.Scan(n)
+		}
+		v.kind = kindDecimal // unsigned, and above the largest int64
+	case kindFloat:
+		f, err := strconv.ParseFloat(string(v.data), 64)
+		if err != nil {
+			return err
+		}
+		return v.Scan(f)
+	}
+	return nil
+}
+
+func mysqlPlaceholder(v value) string {
+	if v.kind == kindDecimal {
+		return "CAST(? AS DECIMAL(65, " + strconv.Itoa(v.scale()) + "))"
+	}
+	return "?"
+}

@@ -1,0 +1,177 @@
+package keyset_test
+
+import (
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/larder/larder/keyset"
+)
+
+func TestJoinOfTablesThatShareAColumnName(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.exec("CREATE TABLE users (id INT PRIMARY KEY, created_at INT)")
+		db.exec("CREATE TABLE orders (id INT PRIMARY KEY, user_id INT, created_at INT)")
+		db.exec("INSERT INTO users VALUES (1, 9), (2, 1)")
+		db.exec("INSERT INTO orders VALUES (1, 1, 5), (2, 2, 7), (3, 1, 5), (4, 2, 3)")
+		l := db.table(keyset.Desc("created_at"), byID)
+		l.query = "SELECT o.id, o.created_at FROM orders o JOIN users u ON u.id = o.user_id"
+		l.yields([]int64{2, 1, 3, 4})
+	})
+}
+
+func TestSortBySelectAlias(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "3", "1", "3", "2", "1", "3")
+		l := db.table(keyset.Desc("score"), byID)
+		l.query = "SELECT id, 10 - v AS score FROM t"
+		l.matches("score DESC, id")
+		l.query = "WITH u AS (SELECT * FROM t) SELECT MIN(id) AS id, COUNT(*) AS score FROM u GROUP BY v"
+		l.matches("score DESC, 1")
+	})
+}
+
+func TestColumnNamesAreQuoted(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "3", "1", "2")
+		l := db.table(keyset.Asc("Order \"by` x"), byID)
+		l.query = "SELECT id, v AS " + db.pick("\"Order \"\"by` x\"", "`Order \"by`` x`", "[Order \"by` x]") + " FROM t"
+		l.yields([]int64{2, 3, 1})
+	})
+}
+
+func TestSortColumnMissingFromSelectIsNamed(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "1", "2")
+		db.table(keyset.Asc("created_at"), byID).refuses(1, "q.created_at")
+	})
+}
+
+func TestUndeclaredNullIsAnErrorThatNamesTheColumn(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "1", "2", "NULL", "3", "4", "5")
+		for _, v := range []keyset.Column{keyset.Asc("v"), keyset.Desc("v")} {
+			for _, order := range [][]keyset.Column{
+				{v, byID}, {v.Unique()}, {keyset.Asc("tie"), v, byID}, {keyset.Desc("tie"), v.Unique()},
+			} {
+				l := db.table(order...)
+				l.query, l.columns = "SELECT id, v, id * 0 AS tie FROM t", 3
+				for limit := 1; limit <= 7; limit++ {
+					l.refuses(limit, `"v"`, "NULL")
+				}
+			}
+		}
+	})
+}
+
+func TestTieInAUniqueColumnIsAnErrorThatNamesIt(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "1", "2", "2", "3")
+		db.table(keyset.Asc("v").Unique()).refuses(2, `"v"`, "Unique")
+	})
+}
+
+func TestFilterWithORDoesNotLeak(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "7", "8", "7", "9", "8", "7")
+		l := db.table(keyset.Desc("tenant").NullsFirst(), byID)
+		l.query, l.args = "SELECT id, v AS tenant FROM t WHERE v = ? OR id = 4", []any{7}
+		l.yields([]int64{4, 1, 3, 6})
+	})
+}
+
+func TestSQLiteNumberedAndNamedArguments(t *testing.T) {
+	db := open(t, keyset.SQLite)
+	db.fill("INT", "1", "2", "3", "2", "4")
+	l := db.table(keyset.Desc("v"), byID)
+	l.query, l.args = "SELECT id, v FROM t WHERE v <= ?2 AND v >= ?1 AND id >= ?1", []any{2, 3}
+	l.yields([]int64{3, 2, 4})
+	l.query = "SELECT id, v FROM t WHERE v >= :low AND v <= :limit"
+	l.args = []any{sql.Named("limit", keyset.Unbound(3)), sql.Named("low", 2)}
+	l.yields([]int64{3, 2, 4})
+}
+
+func TestQueryWithItsOwnOrderOrLimitIsRefused(t *testing.T) {
+	for d := range servers {
+		l := database{dialect: d}.list(byID)
+		for query, cause := range map[string]string{
+			"SELECT id FROM t order /* x */ by id":        "ORDER BY",
+			"SELECT id FROM t WHERE v = ')' LIMIT 5":      "LIMIT",
+			"SELECT id FROM t WHERE v IN (1, 2)\nlimit 5": "LIMIT",
+			" ; ": "empty",
+		} {
+			_, err := l.Build(keyset.Request{}, query)
+			wantError(t, err, cause)
+		}
+	}
+}
+
+func TestKeywordsInTextAndSubqueriesAreLeftAlone(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("VARCHAR(20)", "'a'", "'b'", "'c'")
+		l := db.table(byID)
+		for _, query := range []string{
+			"SELECT id, v FROM t;\n",
+			"SELECT id, v FROM t; -- no LIMIT; really",
+			"SELECT id, v FROM t WHERE v <> 'it''s LIMIT 1;' /* ORDER BY v */",
+			"SELECT id, ROW_NUMBER() OVER (ORDER BY v) AS n FROM t",
+			"SELECT id, v FROM t WHERE id >= (SELECT id FROM t ORDER BY id LIMIT 1)",
+			db.pick(`SELECT id, v AS limit FROM t WHERE v <> E'\' LIMIT' AND v <> $x$ LIMIT$x$;`,
+				`SELECT id, v FROM t WHERE v <> '\' LIMIT' # LIMIT`, "SELECT id, v AS [limit] FROM t"),
+		} {
+			l.query = query
+			l.yields([]int64{1, 2, 3})
+		}
+	})
+}
+
+func TestSortValuesAreBoundAndNeverWrittenIntoSQL(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, db database) {
+		db.fill("VARCHAR(20)", "'marker'", "'z'")
+		l := db.table(keyset.Asc("v"), byID)
+		q := must(l.list.Build(keyset.Request{Cursor: *l.page("", 1).PageInfo.NextCursor}, l.query))
+		if strings.Contains(q.SQL, "marker") || !slices.Contains(q.Args, "marker") {
+			t.Errorf("got %s with %v", q.SQL, q.Args)
+		}
+	})
+}
+
+func TestMistakesInTheScanFunctionAreReported(t *testing.T) {
+	db := open(t, keyset.SQLite)
+	db.fill("INT", "1", "2")
+	l := db.table(byID)
+	fetch := func(scan func(keyset.Row) (int64, error)) error {
+		_, err := keyset.Fetch(ctx, db, l.list, keyset.Request{}, scan, l.query)
+		return err
+	}
+	wantError(t, fetch(scanID(1)), "scan 1 columns")
+	wantError(t, fetch(func(keyset.Row) (int64, error) { return 0, nil }), "call of Scan")
+	own := errors.New("own")
+	if err := fetch(func(keyset.Row) (int64, error) { return 0, own }); !errors.Is(err, own) {
+		t.Errorf("got %v, want the scan function's error", err)
+	}
+	if inUse := db.Stats().InUse; inUse != 0 {
+		t.Errorf("%d connections still in use", inUse)
+	}
+}
+
+func TestNewNamesWhatIsWrongWithTheDefinition(t *testing.T) {
+	for cause, order := range map[string][]keyset.Column{
+		"no columns":                 {},
+		`"v", which is not Unique`:   {byID, keyset.Asc("v")},
+		`"id", which is nullable`:    {byID.NullsLast()},
+		`"id" is in the order twice`: {keyset.Desc("id"), byID},
+		"not a column name":          {{}, byID},
+	} {
+		_, err := keyset.New(codec, "test", keyset.SQLite, order...)
+		wantError(t, err, cause)
+	}
+	_, err := keyset.New(nil, "test", keyset.SQLite, byID)
+	wantError(t, err, "codec")
+	_, err = keyset.New(codec, "", keyset.SQLite, byID)
+	wantError(t, err, "purpose")
+	_, err = keyset.New(codec, "test", keyset.Dialect{}, byID)
+	wantError(t, err, "dialect")
+}

@@ -1,0 +1,120 @@
+package keyset
+
+// A span is a run of rows that an index holds side by side: those that tie
+// with the position on the first columns and pass one test on the next.
+// The rows after a position are a few disjoint spans.
+type span struct {
+	tied  int // how many leading columns equal the position's
+	test  spanTest
+	width int // how many columns beyond compares, as one row value
+}
+
+type spanTest int
+
+const (
+	beyond spanTest = iota
+	isNull
+	notNull
+)
+
+// spans lists the rows after the position, or nil for every row.
+func (w *sqlWriter) spans() []span {
+	if w.firstPage() {
+		if w.splitsNulls() {
+			return []span{{test: isNull}, {test: notNull}}
+		}
+		return nil
+	}
+	var spans []span
+	for i, c := range w.order {
+		if w.isNull(i) {
+			if c.nullsFirst {
+				spans = append(spans, span{tied: i, test: notNull})
+			}
+			continue
+		}
+		if w.nullsFollow(i) {
+			spans = append(spans, span{tied: i, test: isNull})
+		}
+		if !w.joinsRowValue(i) {
+			width := 1
+			for w.joinsRowValue(i + width) {
+				width++
+			}
+			spans = append(spans, span{tied: i, test: beyond, width: width})
+		}
+	}
+	return spans
+}
+
+// joinsRowValue reports whether column i is compared together with the one
+// before it, as in (a, b) > (?, ?). Only PostgreSQL always seeks on that.
+func (w *sqlWriter) joinsRowValue(i int) bool {
+	return w.dialect == Postgres && 0 < i && i < len(w.order) &&
+		!w.order[i].nullable && !w.isNull(i-1) && w.order[i].desc == w.order[i-1].desc
+}
+
+// nullsFollow reports whether the NULLs of column i need a span of their own.
+//
+// No comparison matches a NULL, so one in a column that was not declared
+// nullable would be skipped in silence. The span brings it to Collect, which
+// refuses it. A backward page covers rows that a forward one has checked.
+func (w *sqlWriter) nullsFollow(i int) bool {
+	c := w.order[i]
+	if c.nullable {
+		return !c.nullsFirst
+	}
+	checkedByFirstPage := i == 0 && w.checksLeadOnce()
+	return !w.backward && !w.dialect.nullsFirst(c) && !checkedByFirstPage
+}
+
+// checksLeadOnce reports whether the first page sorts undeclared NULLs of the
+// leading column first, which spares every later page a span. On MySQL the
+// span is free and the sort is not.
+func (w *sqlWriter) checksLeadOnce() bool {
+	return w.dialect != MySQL && !w.order[0].nullable
+}
+
+// splitsNulls reports whether the leading column's NULLs and values are read
+// apart, because the index holds them the other way round.
+func (w *sqlWriter) splitsNulls() bool {
+	switch lead := w.order[0]; w.dialect {
+	case Postgres:
+		return !lead.nullable && !w.dialect.nullsFirst(lead)
+	case MySQL:
+		return w.movesNulls(lead)
+	default:
+		return false // SQLite makes the two passes itself
+	}
+}
+
+func (w *sqlWriter) movesNulls(c Column) bool {
+	return c.nullable && c.nullsFirst != w.dialect.nullsFirst(c)
+}
+
+// leadIsNull reports whether the leading column is NULL throughout s.
+// Otherwise it is NULL nowhere in s.
+func (w *sqlWriter) leadIsNull(s span) bool {
+	if s.tied == 0 {
+		return s.test == isNull
+	}
+	return w.isNull(0)
+}
+
+// arms groups the spans into the SELECTs of a UNION ALL. PostgreSQL and SQLite
+// scan when spans are joined by OR; MySQL seeks, and is slowed by a UNION.
+func (w *sqlWriter) arms() [][]span {
+	spans := w.spans()
+	if len(spans) < 2 || w.dialect == MySQL && !w.splitsNulls() {
+		return [][]span{spans}
+	}
+	var arms [][]span
+	for _, s := range spans {
+		if last := len(arms) - 1; w.dialect == MySQL && last >= 0 && w.leadIsNull(s) == w.leadIsNull(arms[last][0]) {
+			arms[last] = append(arms[last], s)
+		} else {
+			arms = append(arms, []span{s})
+		}
+	}
+	return arms
+}

@@ -1,0 +1,202 @@
+package keyset_test
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/larder/larder/keyset"
+)
+
+func TestRowsWithinOneMillisecondAndHugeIDsAppearOnce(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		var times []string
+		for i := range 100 {
+			times = append(times, fmt.Sprintf("'2026-03-01 10:00:00.123%03d'", i*7%40))
+		}
+		db.fill(db.pick("TIMESTAMPTZ", "DATETIME(6)", "DATETIME"), times...)
+		db.exec("UPDATE t SET id = id + 9007199254740992")
+		db.table(keyset.Desc("v"), keyset.Desc("id").Unique()).matches("v DESC, id DESC")
+	})
+}
+
+func TestNullsSortFirstOrLastInBothDirections(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("VARCHAR(9)", "'a'", "NULL", "NULL", "'b'", "''")
+		for _, v := range nullableTerms {
+			for _, desc := range []bool{false, true} {
+				order, orderBy := sortBy(v, term{name: "id", desc: desc})
+				db.table(order...).matches(orderBy)
+			}
+		}
+	})
+}
+
+func TestCloseValuesAppearOnce(t *testing.T) {
+	const uuid = "00000000-0000-0000-0000-0000000000"
+	decimals := "1.00000000000000000002 1.00000000000000000001 1.00000000000000000003 1.00000000000000000001 -2"
+	doubles := "0.30000000000000004 0.3 0.30000000000000004 0.3 1e300 -1e-300"
+	text := `'it''s' '?' '$1' '' '%' 'é😀' '12:30' '--' '` + uuid + `ab' '` + uuid + `AC'`
+	uuids := "'" + uuid + "ff' '" + uuid + "01' '" + uuid + "80' '" + uuid + "01'"
+	blobs := "x'ff00' x'' x'00' x'80fe' x'ff00' x'61' x'41'"
+	cases := map[keyset.Dialect]map[string]string{
+		keyset.Postgres: {
+			"DOUBLE PRECISION": doubles + " 'NaN' 'NaN' 'Infinity'",
+			"REAL":             "0.1 0.1 0.10000001 0.2",
+			"NUMERIC":          decimals + " 1.0 1.00",
+			"UUID":             uuids,
+			"BYTEA":            `'\xff00' '' '\x00' '\xff00'`,
+			"TEXT":             text,
+			"CHAR(4)":          "'b' 'a' 'a' 'ab'",
+			"BOOLEAN":          "true false true false",
+			"DATE":             "'infinity' '2026-01-01' '-infinity' '2026-01-01'",
+			"mood":             "'sad' 'happy' 'ok' 'sad'",
+		},
+		keyset.MySQL: {
+			"DOUBLE":                          doubles,
+			"DECIMAL(40,20)":                  decimals,
+			"DECIMAL(65,0)":                   strings.Repeat("9", 65) + " 1 " + strings.Repeat("9", 64) + "8",
+			"BIGINT UNSIGNED":                 "18446744073709551615 18446744073709551614 1 18446744073709551614",
+			"BINARY(16)":                      blobs,
+			"VARBINARY(16)":                   blobs,
+			"VARCHAR(40)":                     text,
+			"VARCHAR(9) CHARACTER SET latin1": "'é' 'e' 'z' 'É'",
+			"TIME(6)":                         "'-01:00:00' '100:00:00.000001' '100:00:00' '09:00:00'",
+			"TIMESTAMP(6) NULL":               "'2026-01-02' '2026-01-01' '2026-01-02'",
+			"YEAR":                            "2026 0 1999 2026 0",
+			"INT(5) ZEROFILL":                 "10 9 10",
+		},
+		keyset.SQLite: {
+			"REAL":    doubles + " 0.1 9e999",
+			"NUMERIC": decimals,
+			"BLOB":    blobs,
+			"TEXT":    text,
+			"":        "1 1.0 '1' x'31' 2.5 'a' 9007199254740993 9007199254740992.0",
+		},
+	}
+	onEachDatabase(t, func(t *testing.T, db database) {
+		if db.dialect == keyset.Postgres {
+			db.exec("CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy')")
+		}
+		for columnType, literals := range cases[db.dialect] {
+			t.Run(columnType, func(t *testing.T) {
+				db.t = t
+				db.fill(columnType, strings.Fields(literals)...)
+				db.matchesBothWays()
+			})
+		}
+	})
+}
+
+func TestMySQLTypesThatCompareOutOfOrderAreRefusedByName(t *testing.T) {
+	db := open(t, keyset.MySQL)
+	for columnType, literals := range map[string][]string{
+		"ENUM('z', 'a')": {"'z'", "'a'", "NULL"},
+		"SET('z', 'a')":  {"'z'", "'a'", "NULL"},
+		"FLOAT":          {"0.1", "0.1", "NULL"},
+		"BIT(8)":         {"1", "2", "NULL"},
+	} {
+		db.fill(columnType, literals...)
+		typeName, _, _ := strings.Cut(columnType, "(")
+		for _, v := range nullableTerms {
+			order, _ := sortBy(v, term{name: "id"})
+			db.table(order...).refuses(1, `"v"`, typeName)
+		}
+	}
+}
+
+func TestMySQLFloatPagesOnceCastAsTheErrorAdvises(t *testing.T) {
+	db := open(t, keyset.MySQL)
+	db.fill("FLOAT", "0.1", "0.10000001", "0.1", "0.2")
+	l := db.table(keyset.Asc("w"), byID)
+	l.query = "SELECT id, CAST(v AS DOUBLE) AS w FROM t"
+	l.matches("v, id")
+}
+
+func TestLongValuesThatDifferAtTheEndAppearOnce(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		long := "'" + strings.Repeat("x", 2900)
+		db.fill("TEXT", long+"c'", long+"a'", long+"d'", long+"b'")
+		db.table(keyset.Asc("v"), byID).yields([]int64{2, 4, 1, 3})
+
+		db.fill("TEXT", long+long[1:]+"'", "'y'")
+		db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "too long")
+	})
+}
+
+func TestCaseInsensitiveCollationKeepsEveryRow(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		if db.dialect == keyset.Postgres {
+			db.exec("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+		}
+		db.fill(db.pick("TEXT COLLATE nocase", "VARCHAR(9) COLLATE utf8mb4_general_ci", "TEXT COLLATE NOCASE"),
+			"'acme'", "'Beta'", "'ACME'", "'alpha'", "'acme'")
+		db.table(keyset.Asc("v"), byID).yields([]int64{1, 3, 5, 4, 2})
+		db.table(keyset.Desc("v").NullsFirst(), byID).yields([]int64{2, 4, 1, 3, 5})
+	})
+}
+
+func TestZonelessTimestampsSurviveTheProcessZone(t *testing.T) {
+	// In Sydney the first hour does not exist and the second happens twice.
+	times := []string{
+		"'2026-10-04 02:30:00'", "'2026-10-04 03:10:00'", "'2026-10-04 02:10:00'", "'2026-10-04 01:50:00'",
+		"'2026-04-05 02:30:00'", "'2026-04-05 02:30:00'", "'2026-04-05 12:00:00'",
+	}
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill(db.pick("TIMESTAMP", "DATETIME", "DATETIME"), times...)
+		db.matchesBothWays()
+	})
+	for _, options := range []string{"parseTime=true&loc=Local", "parseTime=true&loc=Local&interpolateParams=true"} {
+		t.Run(options, func(t *testing.T) {
+			db := open(t, keyset.MySQL, options)
+			db.fill("DATETIME", times...)
+			db.matchesBothWays()
+		})
+	}
+}
+
+func TestSQLiteTimesInMixedSpellingsAppearOnce(t *testing.T) {
+	db := open(t, keyset.SQLite)
+	db.fill("DATETIME", "CURRENT_TIMESTAMP", "CURRENT_TIMESTAMP", "'2026-01-01T00:00:00Z'", "1767225600")
+	now := time.Now()
+	for i, at := range []time.Time{now, now, now.UTC(), now.UTC().Truncate(time.Second)} {
+		db.exec("INSERT INTO t VALUES (?, ?)", 10+i, at)
+	}
+	db.matchesBothWays()
+}
+
+func TestValueThatTheDriverConvertedIsRefusedByName(t *testing.T) {
+	db := open(t, keyset.SQLite, "_texttotime=1")
+	db.fill("DATETIME", "CURRENT_TIMESTAMP", "CURRENT_TIMESTAMP")
+	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "time.Time")
+}
+
+func TestCursorThatDoesNotAdvanceIsAnError(t *testing.T) {
+	// With this setting the server prints 0.30000000000000004 as 0.3.
+	db := open(t, keyset.Postgres, "extra_float_digits=0")
+	db.fill("DOUBLE PRECISION", "0.30000000000000004", "1")
+	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "does not advance")
+}
+
+func TestTimeAndIDCursorIsAtMost100Characters(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, db database) {
+		ids := map[string][]any{"BIGINT": {math.MaxInt64 - 1, math.MaxInt64}}
+		if db.dialect == keyset.Postgres {
+			ids["UUID"] = []any{"fedcbafe-dcba-4fed-abcd-fedcbafedcba", "fedcbafe-dcba-4fed-abcd-fedcbafedcbb"}
+		}
+		for idType, ids := range ids {
+			db.dropTable()
+			db.exec("CREATE TABLE t (id " + idType + ", v " + db.pick("TIMESTAMPTZ", "DATETIME(6)", "DATETIME") + ")")
+			for _, id := range ids {
+				db.exec("INSERT INTO t VALUES (?, ?)", id, time.Date(2026, 12, 31, 23, 59, 59, 123456789, sydney))
+			}
+			l := db.table(keyset.Desc("v"), byID)
+			l.query, l.columns = "SELECT 0 AS n, id, v FROM t", 3
+			if token := *l.page("", 1).PageInfo.NextCursor; len(token) > 100 {
+				t.Errorf("with a %s id the cursor has %d characters", idType, len(token))
+			}
+		}
+	})
+}
