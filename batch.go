@@ -1,0 +1,202 @@
+package larder
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/larder/larder/store"
+)
+
+// GetMany returns the values of those keys that have one.
+func GetMany[V any](ctx context.Context, c *Cache, keys []string, opts ...Option) (map[string]V, error) {
+	if err := c.checkNames(keys...); err != nil {
+		return nil, c.fail("get many", "", err)
+	}
+	values, readOnly := make(map[string]V, len(keys)), isReadOnly(opts)
+	var failure error
+	readMany(ctx, c, keys, readOnly, func(name string, r *reading[V]) {
+		c.countRead(r.found)
+		if r.orInterval(ctx, c, name, readOnly); r.found {
+			values[name] = r.value
+		} else if failure == nil {
+			failure = c.fail("get many", name, r.err)
+		}
+	})
+	if failure != nil {
+		return nil, failure
+	}
+	return values, nil
+}
+
+// readMany is reading.read for several keys, in one round trip and one more for
+// their tags. It calls each once for every name.
+func readMany[V any](ctx context.Context, c *Cache, names []string, readOnly bool, each func(string, *reading[V])) {
+	readings := make([]reading[V], len(names))
+	var keys []store.Key
+	var asked []int
+	for i, name := range names {
+		if !readings[i].recall(c, c.recall(name), readOnly) {
+			keys, asked = append(keys, c.key(store.Entries, name)), append(asked, i)
+		}
+	}
+	var tags []tag
+	tagged := map[int]*store.Entry{}
+	err := c.store.GetMany(ctx, keys, func(k int, e store.Entry) {
+		i, r := asked[k], &readings[asked[k]]
+		r.version, r.err = e.Version, r.parse(e.Meta)
+		if r.err == nil && len(r.tags) == 0 {
+			r.accept(c, names[i], &e, c.recall(names[i]), readOnly)
+		} else if r.err == nil {
+			kept := e
+			kept.Value = slices.Clone(e.Value)
+			tagged[i], tags = &kept, append(tags, r.tags...)
+		}
+	})
+	var records tagRecords
+	if err == nil && len(tags) > 0 {
+		records, err = c.readTags(ctx, tags)
+	}
+	for i, name := range names {
+		r := &readings[i]
+		if e := tagged[i]; e != nil && records.confirm(r.tags) {
+			r.accept(c, name, e, c.recall(name), readOnly)
+		}
+		if !r.found && err != nil {
+			r.err = err
+		}
+		each(name, r)
+	}
+}
+
+// SetMany is Set for each key. It is not atomic: it stores all that it can,
+// and returns one of the errors.
+func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time.Duration, opts ...Option) error {
+	names := slices.Collect(maps.Keys(values))
+	errs := make([]error, len(names))
+	c.each(len(names), func(i int) { errs[i] = Set(ctx, c, names[i], values[names[i]], ttl, opts...) })
+	if len(names) == 0 {
+		return c.fail("set many", "", cmp.Or(checkDuration("the ttl", ttl), c.interrupted(ctx)))
+	}
+	return cmp.Or(errs...)
+}
+
+// RememberMany is Remember for several keys. It first loads, in one call, the
+// missing keys that nobody else is loading, and then waits for the rest. Keys
+// that the loader leaves out are absent from the result, and are not cached.
+func RememberMany[V any](ctx context.Context, c *Cache, keys []string, ttl time.Duration, load func(ctx context.Context, missing []string) (map[string]V, error), opts ...Option) (map[string]V, error) {
+	j, pick, err := newJob[V](c, "remember many", opts)
+	if err = cmp.Or(c.checkNames(keys...), checkDuration("the ttl", ttl), err); err != nil {
+		return nil, c.fail(j.op, "", err)
+	}
+	produce := func(ctx context.Context, flights []*flight) error {
+		return produceMany(ctx, j, flights, load, lifetime{ttl: ttl}, pick)
+	}
+	b := batch[V]{job: j, readOnly: isReadOnly(opts), values: make(map[string]V, len(keys)), wants: map[string]*want{}}
+	for first := true; len(keys) > 0; first = false {
+		missing, err := b.read(ctx, keys, first, produce)
+		if err == nil && len(missing) > 0 {
+			err = j.round(ctx, missing, produce)
+		}
+		if err == nil {
+			keys, err = b.collect(missing)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return b.values, nil
+}
+
+// batch is the progress of a RememberMany.
+type batch[V any] struct {
+	*job
+	readOnly bool
+	values   map[string]V
+	wants    map[string]*want
+}
+
+// read takes what the store has, and returns the rest, each key once. On the
+// first read it also refreshes the values that it volunteers for.
+func (b *batch[V]) read(ctx context.Context, names []string, first bool, produce producer) (missing []*want, err error) {
+	var early []*want
+	var failure error
+	readMany(ctx, b.Cache, names, b.readOnly, func(name string, r *reading[V]) {
+		if first {
+			b.countRead(r.found)
+		}
+		w := b.wants[name]
+		if r.found {
+			b.values[name] = r.value
+		}
+		if first && w != nil || r.found && (!first || !b.volunteers(&r.facts)) {
+			return
+		}
+		if w == nil {
+			w = &want{name: name}
+			b.wants[name] = w
+		}
+		if w.seen = r.version; r.found {
+			early = append(early, w)
+			return
+		}
+		missing = append(missing, w)
+		if r.err != nil && !isMismatch(r.err) {
+			failure = r.err
+		}
+	})
+	if err := b.noteFailure(failure); err != nil {
+		return nil, b.fail(b.op, "", err)
+	}
+	if len(early) > 0 {
+		if err := b.refresh(ctx, produce, early...); err != nil && ctx.Err() == nil {
+			b.report("refresh", early[0].name, err)
+		}
+		_, _ = b.collect(slices.DeleteFunc(early, func(w *want) bool { return !w.ranLoad() }))
+	}
+	return missing, nil
+}
+
+// collect takes the results of landed flights, and returns the keys to read again.
+func (b *batch[V]) collect(wants []*want) (again []string, err error) {
+	for _, w := range wants {
+		var r reading[V]
+		switch l := w.flight.result; {
+		case w.flight.err != nil:
+			return nil, w.flight.err
+		case l != nil && l.absent:
+			continue
+		case l != nil:
+			r.take(l, b.readOnly)
+		}
+		if r.found {
+			b.values[w.name] = r.value
+		} else {
+			again = append(again, w.name)
+		}
+	}
+	return again, nil
+}
+
+func produceMany[V any](ctx context.Context, j *job, flights []*flight, load func(context.Context, []string) (map[string]V, error), life lifetime, pick func(V) time.Duration) error {
+	names := make([]string, len(flights))
+	for i, f := range flights {
+		names[i] = f.key.Name
+	}
+	j.counters.Count(store.Load)
+	values, err := load(ctx, names)
+	if err != nil {
+		j.counters.Count(store.Failure)
+		return err
+	}
+	for _, f := range flights {
+		if v, ok := values[f.key.Name]; !ok {
+			f.result = &loaded{absent: true}
+		} else if err := deliver(j, f, v, life, pick); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+package larder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/store"
+)
+
+// Get returns a key's value and whether there is one. A value that cannot be
+// read as a V gives ErrWrongType.
+func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
+	if n := c.recall(key); n != nil && c.soon() < n.trusted {
+		if v, ok := hit[V](c, n, opts); ok {
+			return v, true, nil
+		}
+	}
+	var r reading[V]
+	if err := c.checkNames(key); err != nil {
+		return r.value, false, c.fail("get", key, err)
+	}
+	r.read(ctx, c, key, isReadOnly(opts))
+	c.countRead(r.found)
+	r.orInterval(ctx, c, key, isReadOnly(opts))
+	return r.value, r.found, c.fail("get", key, r.err)
+}
+
+// GetBytes appends a []byte or string value to dst. It returns dst as it was
+// if there is none, though it may have written to its spare capacity.
+func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, bool, error) {
+	if c.table != nil && c.validName(key) {
+		if value, ok := c.table.AppendRaw(&store.Key{Scope: c.scope, Name: key}, dst); ok {
+			c.counters.Count(store.Hit)
+			return value, true, nil
+		}
+	}
+	value, found, err := c.getBytes(ctx, key, dst)
+	if !found {
+		return dst, false, c.fail("get", key, err)
+	}
+	return value, true, nil
+}
+
+var errNotRaw = fmt.Errorf("%w: it is not a []byte or a string", ErrWrongType)
+
+func (c *Cache) getBytes(ctx context.Context, name string, dst []byte) ([]byte, bool, error) {
+	if err := c.checkNames(name); err != nil {
+		return nil, false, err
+	}
+	e, found, err := c.store.Get(ctx, c.key(store.Entries, name), dst)
+	if found && err == nil && len(e.Meta) > 0 {
+		found, err = c.current(ctx, e.Meta, new(meta))
+	}
+	found = found && err == nil
+	c.countRead(found)
+	if !found {
+		r := reading[[]byte]{err: err}
+		r.orInterval(ctx, c, name, true)
+		return append(dst, r.value...), r.found, r.err
+	}
+	if e.Format == store.JSON {
+		return nil, false, errNotRaw
+	}
+	return e.Value, true, nil
+}
+
+// soon returns an instant that the real time has not yet reached.
+func (c *core) soon() store.Instant { return store.Instant(c.clock.Recent() + int64(cpu.Lag)) }
+
+// hit returns a note's value if it is a V and its witnesses hold. The caller
+// has checked the time.
+func hit[V any](c *Cache, n *note, opts []Option) (v V, ok bool) {
+	if kept, isV := n.value.(*V); isV && n.holds() {
+		if v, ok = share(kept, n.sharing, isReadOnly(opts)); ok {
+			c.counters.Count(store.Hit)
+		}
+	}
+	return v, ok
+}
+
+func (c *core) countRead(found bool) {
+	if found {
+		c.counters.Count(store.Hit)
+	} else {
+		c.counters.Count(store.Miss)
+	}
+}
+
+// reading is the result of reading one key. If it found an entry that was of
+// no use, version still names that entry.
+type reading[V any] struct {
+	value V
+	found bool
+	err   error
+	facts
+}
+
+// read takes the value from the memo if it can vouch for it, else from the store.
+func (r *reading[V]) read(ctx context.Context, c *Cache, name string, readOnly bool) {
+	*r = reading[V]{}
+	n := c.recall(name)
+	if r.recall(c, n, readOnly) {
+		return
+	}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	e, found, err := c.store.Get(ctx, c.key(store.Entries, name), (*buffer)[:0])
+	if r.err = err; err != nil || !found {
+		return
+	}
+	*buffer, r.version = e.Value, e.Version
+	if found, r.err = c.current(ctx, e.Meta, &r.meta); found {
+		r.accept(c, name, &e, n, readOnly)
+	}
+}
+
+func (r *reading[V]) recall(c *Cache, n *note, readOnly bool) bool {
+	if n != nil && n.trusted != 0 && !c.clock.Passed(int64(n.trusted)) && n.holds() && r.reuse(n, readOnly) {
+		r.facts = n.facts
+	}
+	return r.found
+}
+
+func (r *reading[V]) reuse(n *note, readOnly bool) bool {
+	if kept, isV := n.value.(*V); isV {
+		r.value, r.found = share(kept, n.sharing, readOnly)
+	}
+	return r.found
+}
+
+// accept decodes an entry whose meta is in r and whose tags are current, unless
+// the key's last note has that version, and leaves a note for next time.
+func (r *reading[V]) accept(c *Cache, name string, e *store.Entry, last *note, readOnly bool) {
+	r.version, r.written, r.expires = e.Version, e.Written, e.Expires
+	if last != nil && last.version == e.Version && r.reuse(last, readOnly) {
+		if e.WitnessUntil != 0 {
+			c.keep(c.vouch(*last, e, &r.facts))
+		}
+		return
+	}
+	v, err := decode[V](&e.Item, r.shape)
+	if r.err = err; err != nil {
+		return
+	}
+	sharing := sharingOf[V](e.Format)
+	if (readOnly || sharing != codec.Opaque) && (last != nil || c.memo.admits()) {
+		if cost := noteCost + len(name) + len(c.scope) + 2*len(e.Meta) + codec.For[V]().Footprint(v); cost <= memoBytes/4 {
+			n := note{name: strings.Clone(name), scope: c.scope, value: v, sharing: sharing, cost: int32(cost)}
+			c.keep(c.vouch(n, e, &r.facts))
+			r.value, r.found = share(v, sharing, readOnly)
+			return
+		}
+	}
+	r.value, r.found = *v, true
+}
+
+// vouch returns n with the witness and the times of an entry just read.
+func (c *Cache) vouch(n note, e *store.Entry, f *facts) *note {
+	n.facts, n.witness, n.trusted = *f, e.Witness, min(e.WitnessUntil, e.Expires)
+	for i := range n.tags {
+		n.trusted = min(n.trusted, n.tags[i].trusted)
+	}
+	n.calm = min(n.trusted, c.earliestRefresh(f))
+	return &n
+}
+
+// orInterval follows a read that found nothing with a load, if this process
+// has registered an interval for the key.
+func (r *reading[V]) orInterval(ctx context.Context, c *Cache, name string, readOnly bool) {
+	if r.found || errors.Is(r.err, ErrClosed) {
+		return
+	}
+	if iv := c.intervalOf(name); iv != nil {
+		var l *loaded
+		if l, r.err = iv.ensure(ctx); r.err == nil {
+			r.take(l, readOnly)
+		}
+	}
+}
+
+// take reads the result of a load.
+func (r *reading[V]) take(l *loaded, readOnly bool) {
+	r.found, r.err = false, nil
+	if kept, isV := l.value.(*V); isV {
+		r.value, r.found = share(kept, l.sharing, readOnly)
+	}
+	if !r.found {
+		var v *V
+		if v, r.err = decode[V](&l.item, l.shape); r.err == nil {
+			r.value, r.found = *v, true
+		}
+	}
+}

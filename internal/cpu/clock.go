@@ -1,0 +1,44 @@
+package cpu
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Lag bounds how far Clock.Recent is behind the real time.
+const Lag = time.Millisecond
+
+// Clock tells the time for a fraction of the cost of time.Now. It repeats its
+// last real reading while the processor's counter shows that less than Lag has
+// passed. The counter runs on while a process is stopped, so unlike a clock fed
+// by a ticker it is right after a pause. The zero value is ready for use.
+type Clock struct {
+	tick     atomic.Uint64 // the counter just before the reading; stored after nanos
+	nanos    atomic.Int64
+	updating atomic.Bool // one updater at a time, or a new tick could pair with an old reading
+}
+
+// Recent returns a time in Unix nanoseconds that is at most Lag ago.
+func (c *Clock) Recent() int64 {
+	if tick := ticks(); tick-c.tick.Load() >= window {
+		return c.update(tick)
+	}
+	return c.nanos.Load()
+}
+
+// Passed reports whether the real time has reached deadline.
+func (c *Clock) Passed(deadline int64) bool {
+	return c.Recent()+int64(Lag) >= deadline && time.Now().UnixNano() >= deadline
+}
+
+func (c *Clock) update(tick uint64) int64 {
+	now := time.Now()
+	// Inside a synctest bubble, where an hour passes in microseconds, a time
+	// has no monotonic part. Such a reading is never repeated.
+	if window > 0 && now != now.Round(0) && c.updating.CompareAndSwap(false, true) { //nolint:staticcheck // Equal ignores the monotonic part
+		c.nanos.Store(now.UnixNano())
+		c.tick.Store(tick)
+		c.updating.Store(false)
+	}
+	return now.UnixNano()
+}

@@ -1,0 +1,14 @@
+#include "textflag.h"
+
+// func ticks() uint64
+TEXT ·ticks(SB), NOSPLIT|NOFRAME, $0-8
+	RDTSC
+	SHLQ $32, DX
+	ORQ  DX, AX
+	MOVQ AX, ret+0(FP)
+	RET
+
+// func Relax()
+TEXT ·Relax(SB), NOSPLIT|NOFRAME, $0-0
+	PAUSE
+	RET

@@ -1,0 +1,16 @@
+package cpu
+
+// window is a quarter of Lag.
+var window = frequency() / 4000
+
+func ticks() uint64
+
+func frequency() uint64
+
+// Fence keeps earlier loads ahead of later loads, and earlier stores ahead of
+// later stores. An acquiring load does not order the plain loads before it,
+// nor a releasing store the plain stores after it.
+func Fence()
+
+// Relax pauses a spinning processor for a moment.
+func Relax()

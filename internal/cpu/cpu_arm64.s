@@ -1,0 +1,23 @@
+#include "textflag.h"
+
+// func ticks() uint64
+TEXT ·ticks(SB), NOSPLIT|NOFRAME, $0-8
+	MRS  CNTVCT_EL0, R0
+	MOVD R0, ret+0(FP)
+	RET
+
+// func frequency() uint64
+TEXT ·frequency(SB), NOSPLIT|NOFRAME, $0-8
+	MRS  CNTFRQ_EL0, R0
+	MOVD R0, ret+0(FP)
+	RET
+
+// func Fence()
+TEXT ·Fence(SB), NOSPLIT|NOFRAME, $0-0
+	DMB $0xb // ISH
+	RET
+
+// func Relax()
+TEXT ·Relax(SB), NOSPLIT|NOFRAME, $0-0
+	ISB $15
+	RET

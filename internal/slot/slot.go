@@ -1,0 +1,112 @@
+// Package slot is the unit of the table's index, and the protocol by which a
+// reader that holds no lock learns that what it read was not changed under it.
+package slot
+
+import (
+	"sync/atomic"
+
+	"github.com/larder/larder/internal/cpu"
+)
+
+// Word is the content of a slot. From the top: the record's address (32 bits;
+// 0 in an empty slot), the slot's generation (16), a tag from the key's hash
+// (11), three flags, and a count of uses (2).
+type Word uint64
+
+// The low bits of a Word.
+const (
+	Uses      Word = 3      // readers raise it, eviction lowers it
+	Probation Word = 1 << 2 // new, and not yet shown to be worth keeping
+	Pinned    Word = 1 << 3
+	Lease     Word = 1 << 4
+	Tag       Word = 0x7ff << 5
+
+	identityShift      = 16
+	generation    Word = 0xffff << identityShift
+)
+
+// TagOf returns a hash's tag. It is never 0, so no key matches an empty slot.
+func TagOf(hash uint64) Word { return max(Word(hash>>32)&Tag, 1<<5) }
+
+// Address returns where the slot's record is, or 0.
+func (w Word) Address() uint32 { return uint32(w >> 32) }
+
+// PerBucket is how many slots a Bucket has.
+const PerBucket = 7
+
+// Bucket is one cache line of the index. Only the holder of the shard's lock
+// changes it, except that readers raise Uses.
+type Bucket struct {
+	// The upper 48 bits count the calls of Point. The lower 16 count the keys
+	// that belong here or earlier but lie in a later bucket.
+	state atomic.Uint64
+	slots [PerBucket]atomic.Uint64
+}
+
+const (
+	overflowMask = 1<<16 - 1
+	oneChange    = 1 << 16
+)
+
+// Load returns the content of slot i.
+func (b *Bucket) Load(i int) Word { return Word(b.slots[i].Load()) }
+
+// Point makes slot i name another record, or none. It is the one store that
+// publishes a change. The old record's memory may be reused once it returns.
+func (b *Bucket) Point(i int, address uint32, low Word) {
+	cpu.Publish(&b.state, b.state.Load()+oneChange)
+	next := (b.Load(i) + 1<<identityShift) & generation
+	cpu.Publish(&b.slots[i], uint64(Word(address)<<32|next|low&(1<<identityShift-1)))
+}
+
+// Mark changes the flags or uses of slot i, which witnesses ignore.
+func (b *Bucket) Mark(i int, w Word) { cpu.Publish(&b.slots[i], uint64(w)) }
+
+// Overflow returns how many keys a search must go past this bucket to find.
+func (b *Bucket) Overflow() int { return int(b.state.Load() & overflowMask) }
+
+// SetOverflow changes what Overflow returns.
+func (b *Bucket) SetOverflow(n int) {
+	cpu.Publish(&b.state, b.state.Load()&^overflowMask|uint64(n)&overflowMask)
+}
+
+// Watch returns a witness to the present content of slot i.
+func (b *Bucket) Watch(i int) Witness {
+	since := b.state.Load() &^ overflowMask
+	return Witness{&b.slots[i], &b.state, b.Load(i), since}
+}
+
+// Witness remembers what a slot held.
+type Witness struct {
+	slot, state *atomic.Uint64
+	word        Word
+	since       uint64
+}
+
+// Word returns what the slot held.
+func (w *Witness) Word() Word { return w.word }
+
+// Holds reports whether the slot has named the same record ever since Watch.
+// To vouch for plain loads from that record, call cpu.Fence first.
+//
+// A slot's address and generation recur only after 65,536 changes, which the
+// bucket's count would show. So the answer is exact, and a busy neighbour in
+// the bucket costs one needless "no" in 32,768 of its writes.
+func (w *Witness) Holds() bool { return w.matches(Word(w.slot.Load())) }
+
+// Use is Holds, and counts a use of the record. It writes nothing once the
+// count is at its ceiling.
+func (w *Witness) Use() bool {
+	now := w.slot.Load()
+	if !w.matches(Word(now)) {
+		return false
+	}
+	if Word(now)&Uses != Uses {
+		w.slot.CompareAndSwap(now, now+1)
+	}
+	return true
+}
+
+func (w *Witness) matches(now Word) bool {
+	return (now^w.word)>>identityShift == 0 && w.state.Load()-w.since < 1<<15*oneChange
+}

@@ -1,0 +1,135 @@
+package table
+
+import (
+	"math/bits"
+
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+// Eviction follows S3-FIFO. A new entry is on probation, in a queue of tickets.
+// If it reaches the front unread it is evicted and leaves a ghost, which lets
+// it skip probation if it comes back soon. The rest are swept by a clock hand
+// that lowers their uses and takes the first that has none.
+//
+// Tickets, ghosts and the hand are hints. Nothing breaks if they are wrong, so
+// they need no care for a dying writer.
+
+const (
+	probationShare = 10  // the queue is served while it has one in this many entries
+	promotionLimit = 256 // tickets that one eviction may look at
+	sweepLimit     = 64  // entries that one sweep may spare
+)
+
+// admit returns the flags of a new record at p.
+func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
+	switch {
+	case w&(slot.Pinned|slot.Lease) != 0:
+		return w
+	case !isRow(w, r):
+		return w | slot.Uses // a tag: losing it would cost all its entries
+	}
+	if ghost, mark := s.ghost(r.hash); *ghost == mark {
+		*ghost = 0
+		return w | 1
+	}
+	if int(s.queue.length) >= len(s.tickets) {
+		if front := s.dequeue(); front != nowhere {
+			s.promote(front)
+		}
+	}
+	s.tickets[int(s.queue.first+s.queue.length)%len(s.tickets)] = s.ticket(p, w)
+	s.queue.length++
+	return w | slot.Probation
+}
+
+func (s *shard) ghost(hash uint64) (*uint16, uint16) {
+	return &s.ghosts[scale(uint32(hash), len(s.ghosts))], uint16(hash>>32) | 1
+}
+
+// ticket is a place and, in the bits left over, its key's tag.
+func (s *shard) ticket(p place, w slot.Word) uint32 {
+	return uint32(p) | uint32(w&slot.Tag)>>bits.TrailingZeros(uint(slot.Tag))<<s.placeBits()
+}
+
+func (s *shard) placeBits() int { return bits.Len(uint(placeAt(len(s.buckets), 0))) }
+
+// dequeue returns the place at the front of the queue, or nowhere if the entry
+// that took the ticket is no longer on probation there.
+func (s *shard) dequeue() place {
+	ticket := s.tickets[int(s.queue.first)%len(s.tickets)]
+	s.queue.first, s.queue.length = (s.queue.first+1)%uint32(len(s.tickets)), s.queue.length-1
+	p := place(ticket & (1<<s.placeBits() - 1))
+	if p.bucket() >= len(s.buckets) || p&7 >= slot.PerBucket {
+		return nowhere
+	}
+	if w := s.load(p); w&slot.Probation == 0 || s.ticket(p, w) != ticket {
+		return nowhere
+	}
+	return p
+}
+
+func (s *shard) promote(p place) {
+	bucket, i := s.slot(p)
+	bucket.Mark(i, bucket.Load(i)&^slot.Probation)
+	step()
+	s.probation--
+}
+
+// evict removes the shard's least valuable record other than the one at keep,
+// and reports whether there was one. With rowsOnly it leaves tags alone.
+func (s *shard) evict(keep place, rowsOnly bool) bool {
+	victim, spare := nowhere, slot.Probation
+	for tries := 0; victim == nowhere && s.probation*probationShare > s.evictable(); tries++ {
+		if tries == promotionLimit || s.queue.length == 0 {
+			spare = 0
+			break
+		}
+		switch p := s.dequeue(); {
+		case p == nowhere:
+		case p == keep || s.load(p)&slot.Uses != 0:
+			s.promote(p)
+		default:
+			victim = p
+			ghost, mark := s.ghost(s.recordAt(p).hash)
+			*ghost = mark
+		}
+	}
+	if victim == nowhere {
+		victim = s.sweep(keep, spare, rowsOnly)
+	}
+	if victim == nowhere && spare != 0 {
+		victim = s.sweep(keep, 0, rowsOnly)
+	}
+	if victim == nowhere {
+		return false
+	}
+	s.remove(victim)
+	s.t.counters.Count(store.Eviction)
+	return true
+}
+
+// sweep moves the hand to an entry with no uses, passing over those with the
+// flag spare. If it meets none soon, it settles for the least used that it saw.
+func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
+	best, fewest, seen := nowhere, slot.Uses+1, 0
+	start := place(s.hand)
+	for _, span := range [...][2]int{{start.bucket(), len(s.buckets)}, {0, start.bucket() + 1}} {
+		for p, w := range s.occupied(span[0], span[1]) {
+			if p < start || p == keep || w&(spare|slot.Pinned|slot.Lease) != 0 || rowsOnly && !isRow(w, s.recordAt(p)) {
+				continue
+			}
+			s.hand = uint32(p) + 1
+			if w&slot.Uses < fewest {
+				best, fewest = p, w&slot.Uses
+			}
+			if seen++; fewest == 0 || seen == sweepLimit {
+				return best
+			}
+			bucket, i := s.slot(p)
+			bucket.Mark(i, w-1)
+		}
+		start = 0
+	}
+	return best
+}

@@ -1,0 +1,149 @@
+package table
+
+import (
+	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+// place is a slot of a shard's index: its bucket times 8, plus its position.
+// A key keeps its place for as long as it is in the table.
+type place int
+
+const nowhere place = -1
+
+func placeAt(bucket, i int) place { return place(bucket<<3 | i) }
+
+func (p place) bucket() int { return int(p >> 3) }
+
+func (s *shard) slot(p place) (*slot.Bucket, int) { return &s.buckets[p>>3], int(p & 7) }
+
+func (s *shard) load(p place) slot.Word { return s.buckets[p>>3].Load(int(p & 7)) }
+
+func (s *shard) recordAt(p place) *record { return s.t.record(s.load(p).Address()) }
+
+func (t *Table) locate(key *store.Key) (*shard, uint64) {
+	hash := Hash(key.Scope, key.Name, t.header.Seed)
+	return t.shardOf(hash), hash
+}
+
+func (t *Table) shardOf(hash uint64) *shard { return &t.shards[hash>>48*uint64(len(t.shards))>>16] }
+
+// home returns the bucket where the search for a hash starts.
+func (s *shard) home(hash uint64) int { return scale(uint32(hash), len(s.buckets)) }
+
+func scale(hash uint32, n int) int { return int(uint64(hash) * uint64(n) >> 32) }
+
+func (s *shard) after(bucket int) int {
+	if bucket++; bucket == len(s.buckets) {
+		return 0
+	}
+	return bucket
+}
+
+// find returns the place of a key's entry or, if kind is slot.Lease, its lease.
+// It needs no lock, and never misses a key that is there throughout. A caller
+// without the lock must ask the witness before it trusts the match.
+func (s *shard) find(key *store.Key, hash uint64, kind slot.Word, w *slot.Witness) place {
+	want := slot.TagOf(hash) | kind
+	b := s.home(hash)
+	for range s.buckets {
+		bucket := &s.buckets[b]
+		for i := range slot.PerBucket {
+			for bucket.Load(i)&(slot.Tag|slot.Lease) == want {
+				*w = bucket.Watch(i)
+				if w.Word()&(slot.Tag|slot.Lease) == want && s.t.hasKey(w.Word().Address(), key) {
+					return placeAt(b, i)
+				}
+				if cpu.Fence(); w.Holds() {
+					break // truly another key, and not one overwritten as we compared
+				}
+			}
+		}
+		if bucket.Overflow() == 0 {
+			break
+		}
+		b = s.after(b)
+	}
+	return nowhere
+}
+
+// placeOf returns the place of the slot that names address.
+func (s *shard) placeOf(address uint32) place {
+	b := s.home(s.t.record(address).hash)
+	for range s.buckets {
+		for i := range slot.PerBucket {
+			if s.buckets[b].Load(i).Address() == address {
+				return placeAt(b, i)
+			}
+		}
+		b = s.after(b)
+	}
+	return nowhere
+}
+
+// vacancy returns an empty slot for a hash, and makes searches reach it.
+func (s *shard) vacancy(hash uint64) place {
+	b := s.home(hash)
+	for range s.buckets {
+		for i := range slot.PerBucket {
+			if s.buckets[b].Load(i).Address() == 0 {
+				s.addOverflow(hash, b, 1)
+				return placeAt(b, i)
+			}
+		}
+		b = s.after(b)
+	}
+	return nowhere
+}
+
+func (s *shard) addOverflow(hash uint64, to, by int) {
+	for b := s.home(hash); b != to; b = s.after(b) {
+		s.buckets[b].SetOverflow(s.buckets[b].Overflow() + by)
+		step()
+	}
+}
+
+// occupied yields the slots that name a record, in buckets from up to to.
+func (s *shard) occupied(from, to int) func(func(place, slot.Word) bool) {
+	return func(yield func(place, slot.Word) bool) {
+		for b := from; b < min(to, len(s.buckets)); b++ {
+			for i := range slot.PerBucket {
+				if w := s.buckets[b].Load(i); w.Address() != 0 && !yield(placeAt(b, i), w) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// isRow reports whether a record counts towards the limit on rows.
+func isRow(w slot.Word, r *record) bool {
+	return w&slot.Lease == 0 && r.keyShape.space() == store.Entries
+}
+
+// count adds a record to the tally, or with a sign of minusOne takes it off.
+func (t *tally) count(w slot.Word, r *record, sign uint32) {
+	blocks := r.extent().totalBlocks() * sign
+	t.records += sign
+	t.blocks += blocks
+	switch {
+	case w&slot.Pinned != 0:
+		t.pinned += sign
+		t.pinnedBlocks += blocks
+	case w&slot.Lease != 0:
+		t.leases += sign
+	case w&slot.Probation != 0:
+		t.probation += sign
+	}
+	if isRow(w, r) {
+		t.rows += sign
+		if w&slot.Pinned != 0 {
+			t.pinnedRows += sign
+		}
+	}
+}
+
+const minusOne = ^uint32(0)
+
+func (t *tally) evictable() uint32 { return t.records - t.pinned - t.leases }

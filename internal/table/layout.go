@@ -1,0 +1,159 @@
+package table
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+// Everything in this file lies in the mapping, so it is the table's format.
+
+const (
+	blockSize     = 64
+	pageSize      = 4096
+	blocksPerPage = pageSize / blockSize
+	maxShards     = 32
+)
+
+// control is the start of the mapping.
+type control struct {
+	header Header
+	_      [2*blockSize - HeaderSize]byte
+
+	rows atomic.Uint64 // see rows.go
+	_    [blockSize - 8]byte
+
+	bell atomic.Uint32 // see wait.go
+	_    [blockSize - 4]byte
+
+	pool struct {
+		lock lock
+		free pageList
+	}
+	_ [blockSize - 16]byte
+
+	urgency  [maxShards]atomic.Uint64 // the root of each shard's expiry tree
+	counters store.Counters
+}
+
+// shardState is guarded by its lock. Other shards' writers and Usage read the
+// tallies without it, as estimates.
+type shardState struct {
+	lock     lock
+	stamp    store.Instant // the last version given out
+	overtook atomic.Uint32 // set by a reader that writers keep overtaking
+	ring     bool          // a lease has changed, so unlock rings the bell
+	loose    pageList      // pages that the shard owns and does not use
+	tally
+
+	fence uint64 // the last lock token given out
+	queue struct{ first, length uint32 }
+	hand  uint32 // the slot where the search for a victim goes on
+	_     [44]byte
+
+	classes [blocksPerPage]class
+}
+
+// tally sums up a shard's records. Sizes are in blocks.
+type tally struct {
+	records, rows, probation, leases, pinned uint32
+	blocks, pinnedBlocks, pinnedRows         uint32
+}
+
+// class is a dense array of equal chunks, laid end to end over a chain of pages.
+type class struct {
+	first, last uint32 // pages
+	count       uint32 // chunks, the spare included
+	spare       uint32 // the address of the one chunk that may be unused, or 0
+}
+
+// page describes a page of the data area. Page 0 is never used and means none.
+type page struct {
+	next, previous uint32
+	owner          uint32 // the shard's number plus one, or 0 in the pool
+}
+
+// pageList is a chain of pages that ends after count of them.
+type pageList struct{ first, count uint32 }
+
+// record is followed by the scope, the name, the value and the meta. It never
+// changes while a slot names it, except for expires.
+type record struct {
+	version  store.Instant // also when it was written
+	expires  store.Instant
+	hash     uint64
+	valueLen uint32
+	body     uint32 // the first of the whole pages that follow the chunk
+	keyShape keyShape
+	metaLen  uint16
+	format   store.Format
+}
+
+const recordSize = 40
+
+// The compiler checks these sizes.
+var (
+	_ = [1]bool{}[unsafe.Sizeof(Header{})-HeaderSize]
+	_ = [1]bool{}[unsafe.Sizeof(control{})-73*blockSize]
+	_ = [1]bool{}[unsafe.Sizeof(shardState{})-18*blockSize]
+	_ = [1]bool{}[unsafe.Sizeof(slot.Bucket{})-blockSize]
+	_ = [1]bool{}[unsafe.Sizeof(record{})-recordSize]
+)
+
+// carver deals out the mapping. With no memory it only adds up sizes.
+type carver struct {
+	mem  []byte
+	used int64
+}
+
+// carve returns the next n elements, which start on a cache line.
+func carve[T any](c *carver, n int) []T {
+	var element T
+	start := c.used
+	c.used = roundUp(start+int64(n)*int64(unsafe.Sizeof(element)), blockSize)
+	if c.mem == nil {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&c.mem[start:c.used][0])), n)
+}
+
+// lay points t and its shards into mem, and returns the number of data pages.
+func (t *Table) lay(mem []byte) int {
+	c := &carver{mem: mem}
+	controls := carve[control](c, 1)
+	states := carve[shardState](c, int(t.header.Shards))
+	t.pages = carve[page](c, int(t.header.Size/pageSize))
+	t.shards = make([]shard, t.header.Shards)
+	buckets, share := int(t.header.Buckets), t.header.rowsPerShard()
+	for i := range t.shards {
+		t.shards[i] = shard{
+			t:       t,
+			number:  uint32(i),
+			buckets: carve[slot.Bucket](c, buckets),
+			urgency: carve[uint64](c, 2*buckets/bucketsPerLeaf),
+			tickets: carve[uint32](c, share+share/8+16),
+			ghosts:  carve[uint16](c, share),
+		}
+	}
+	start := roundUp(c.used, pageSize)
+	pages := int((t.header.Size - start) / pageSize)
+	if mem != nil {
+		t.control, t.pages, t.data = &controls[0], t.pages[:pages], mem[start:][:pages*pageSize]
+		for i := range t.shards {
+			t.shards[i].shardState = &states[i]
+		}
+	}
+	return pages
+}
+
+// record returns the header at an address. It panics if that is out of range.
+func (t *Table) record(address uint32) *record {
+	return (*record)(unsafe.Pointer(&t.data[int(address)*blockSize]))
+}
+
+// text views bytes as a string, for as long as they do not change.
+func text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }

@@ -1,0 +1,90 @@
+package table
+
+import "context"
+
+// The pool holds the pages that no shard owns. A page's owner is the truth;
+// the lists are rebuilt from the owners after a death.
+
+// A shard keeps as loose pages up to one part in looseShare of its share, so
+// that rewriting values of a few pages does not go through the pool's lock.
+const looseShare = 64
+
+func (t *Table) looseLimit() uint32 { return uint32(len(t.pages)) / t.header.Shards / looseShare }
+
+// transfer moves the first n pages of one list to the front of another, in
+// their order, and gives them to owner.
+func (t *Table) transfer(from, to *pageList, n, owner uint32) {
+	if n == 0 {
+		return
+	}
+	if n > uint32(len(t.pages)) {
+		panic(damage("a list has more pages than the table"))
+	}
+	first, last := from.first, from.first
+	for range n {
+		last = from.first
+		from.first = t.pages[last].next
+		t.pages[last].owner = owner
+		step()
+	}
+	t.pages[last].next = to.first
+	step()
+	to.first, to.count, from.count = first, to.count+n, from.count-n
+	step()
+}
+
+// draw moves up to n pages from the pool to the shard's loose pages.
+func (s *shard) draw(ctx context.Context, n uint32) (err error) {
+	pool := &s.t.control.pool
+	if pool.lock.Load() == 0 && pool.free.count == 0 {
+		return nil
+	}
+	fromDead, err := s.t.take(ctx, &pool.lock)
+	if err != nil {
+		return err
+	}
+	defer func() { pool.lock.release(recover(), &err) }()
+	if fromDead {
+		s.t.rebuildPool()
+	}
+	step()
+	s.t.transfer(&pool.free, &s.loose, min(n, pool.free.count), s.number+1)
+	return nil
+}
+
+// shed returns all but keep of the loose pages to the pool. If that is busy
+// they stay, for a later call.
+func (s *shard) shed(keep uint32) {
+	pool := &s.t.control.pool
+	taken, fromDead := s.t.try(&pool.lock, &backoff{})
+	if !taken {
+		return
+	}
+	var err error
+	defer func() {
+		if pool.lock.release(recover(), &err); err != nil {
+			s.rebuild()
+		}
+	}()
+	if fromDead {
+		s.t.rebuildPool()
+	}
+	step()
+	s.t.transfer(&s.loose, &pool.free, s.loose.count-keep, 0)
+}
+
+func (t *Table) rebuildPool() {
+	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == 0 })
+}
+
+// gather chains the pages that belong, in order of address.
+func (t *Table) gather(belongs func(page uint32) bool) pageList {
+	var list pageList
+	for p := uint32(len(t.pages)) - 1; p > 0; p-- {
+		if belongs(p) {
+			t.pages[p].next = list.first
+			list = pageList{p, list.count + 1}
+		}
+	}
+	return list
+}

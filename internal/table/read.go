@@ -1,0 +1,129 @@
+package table
+
+import (
+	"context"
+	"slices"
+
+	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+// A reader takes no lock. It watches a slot, copies the record, and then asks
+// the witness whether the slot changed. Until then the copy may be garbage.
+
+// Get implements store.Store.
+func (t *Table) Get(_ context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
+	var e store.Entry
+	found := t.read(&key, 0, dst, &e)
+	if found && !t.config.Passive {
+		e.Witness.Use()
+		e.WitnessUntil = store.Never
+	}
+	return e, found, t.errClosed()
+}
+
+// GetMany implements store.Store.
+func (t *Table) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
+	var buffer []byte
+	for i, key := range keys {
+		e, ok, err := t.Get(ctx, key, buffer[:0])
+		if err != nil {
+			return err
+		}
+		if ok {
+			buffer = e.Value
+			found(i, e)
+		}
+	}
+	return nil
+}
+
+// Peek implements store.Store.
+func (t *Table) Peek(_ context.Context, key store.Key) (store.Entry, bool, error) {
+	var e store.Entry
+	found := t.read(&key, 0, nil, &e)
+	return e, found, t.errClosed()
+}
+
+// AppendRaw is a shortcut for the commonest Get: it appends a small []byte or
+// string value that has no Meta. If it reports false, ask Get.
+func (t *Table) AppendRaw(key *store.Key, dst []byte) ([]byte, bool) {
+	soon := store.Instant(t.clock.Recent() + int64(cpu.Lag))
+	s, hash := t.locate(key)
+	var w slot.Witness
+	if s.find(key, hash, 0, &w) == nowhere {
+		return dst, false
+	}
+	r := t.record(w.Word().Address())
+	keyLen := len(key.Scope) + len(key.Name)
+	b := t.inPage(w.Word().Address(), keyLen+int(min(r.valueLen, pageSize)))
+	if b == nil || r.metaLen != 0 || r.format == store.JSON || r.expires <= soon || t.config.Passive {
+		return dst, false
+	}
+	value := append(dst, b[keyLen:]...)
+	if cpu.Fence(); !w.Use() || t.closed.Load() {
+		return dst, false
+	}
+	return value, true
+}
+
+// overtakenLimit is how often a reader is overtaken before it asks writers to
+// let it finish. A large value that is rewritten without pause would otherwise
+// never be read.
+const overtakenLimit = 2
+
+// read fills e with a key's unexpired entry or lease.
+func (t *Table) read(key *store.Key, kind slot.Word, dst []byte, e *store.Entry) bool {
+	s, hash := t.locate(key)
+	for try := 0; s.find(key, hash, kind, &e.Witness) != nowhere; try++ {
+		askWriters := try >= overtakenLimit && !t.config.Passive
+		if askWriters {
+			s.overtook.Store(1)
+		}
+		whole := t.copyOut(e, dst)
+		cpu.Fence()
+		if e.Witness.Holds() {
+			if askWriters {
+				s.overtook.Store(0)
+			}
+			return whole && !t.expired(e.Expires)
+		}
+	}
+	return false
+}
+
+// copyOut fills e from the record that its witness watches, and reports
+// whether that made sense.
+func (t *Table) copyOut(e *store.Entry, dst []byte) bool {
+	r, c, ok := t.describe(e)
+	if !ok {
+		return false
+	}
+	c.skip(r.keyShape.length())
+	if e.Meta = nil; r.metaLen == 0 {
+		e.Value = c.appendTo(slices.Grow(dst, int(r.valueLen)), int(r.valueLen))
+		return !c.lost
+	}
+	n := int(r.valueLen) + int(r.metaLen)
+	both := c.appendTo(slices.Grow(dst, n), n)
+	if c.lost {
+		return false
+	}
+	end := len(both) - int(r.metaLen)
+	e.Value, e.Meta = both[:end], both[end:]
+	return true
+}
+
+// describe copies the header that e's witness watches, fills in e from it, and
+// returns a cursor at the key.
+func (t *Table) describe(e *store.Entry) (record, cursor, bool) {
+	w := e.Witness.Word()
+	if !t.inRange(w.Address()) {
+		return record{}, cursor{}, false
+	}
+	r := *t.record(w.Address())
+	e.Format, e.Pinned = r.format, w&slot.Pinned != 0
+	e.Version, e.Written, e.Expires = uint64(r.version), r.version, r.expires
+	return r, t.open(w.Address(), &r), r.valueLen <= max(t.header.Bytes, pageSize)
+}

@@ -1,0 +1,61 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/larder/larder/internal/slot"
+)
+
+// rebuild repairs a shard whose last writer died, at any step, a rebuild's
+// included. It loses no record. A shard that is truly damaged is emptied.
+func (s *shard) rebuild() {
+	v, err := s.survey()
+	if err != nil {
+		v = s.wipe()
+	}
+	s.tally, s.ring = v.tally, true
+	step()
+	if s.owesRow(s.rows) {
+		s.returnRow()
+	}
+	for b, n := range v.overflow {
+		if s.buckets[b].Overflow() != n {
+			s.buckets[b].SetOverflow(n)
+			step()
+		}
+	}
+	s.loose = s.t.gather(func(p uint32) bool { return s.t.pages[p].owner == s.number+1 && !v.used.has(p) })
+	step()
+	for i, found := range v.classes {
+		c := &s.classes[i]
+		c.last, c.spare = 0, 0
+		for _, p := range found.pages {
+			s.t.pages[p].previous, c.last = c.last, p
+		}
+		// From the end, so that no hole is mistaken for the class's last record.
+		for _, hole := range slices.Backward(found.holes) {
+			s.closeHole(uint32(i)+1, hole)
+		}
+	}
+	clear(s.urgency)
+	s.t.control.urgency[s.number].Store(0)
+	step()
+	for p := range s.occupied(0, len(s.buckets)) {
+		s.noteExpiry(p, s.recordAt(p).expires)
+	}
+}
+
+// wipe empties the index and the classes, and returns the survey of that.
+func (s *shard) wipe() *survey {
+	for b := range s.buckets {
+		for i := range slot.PerBucket {
+			s.buckets[b].Point(i, 0, 0)
+		}
+	}
+	for range min(s.rows, s.t.header.Rows) {
+		s.returnRow()
+	}
+	clear(s.classes[:])
+	s.queue.length = 0
+	return &survey{overflow: make([]int, len(s.buckets)), used: newBitset(len(s.t.pages))}
+}

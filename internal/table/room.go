@@ -1,0 +1,222 @@
+package table
+
+import (
+	"fmt"
+
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+const (
+	// A shard takes this many leases, and as many more as a quarter of its rows.
+	leaseFloor = 128
+
+	// reapLimit is how many leaves of the expiry trees a write may visit
+	// without finding anything, before it evicts.
+	reapLimit = 256
+)
+
+// need describes a record that wants room.
+type need struct {
+	place  place // of the record that it replaces, which must stay until then
+	word   slot.Word
+	record *record
+	size   extent // zero if it has its memory already
+	now    store.Instant
+}
+
+// shortage is what a need lacks.
+type shortage int
+
+const (
+	nothing shortage = iota
+	pinnedShare
+	leaseShare
+	slots
+	pages
+	rows
+)
+
+// makeRoom reclaims expired records, then evicts, until the need is met. It
+// takes the record's row, so the caller must go on to publish.
+//
+// It holds its own shard's lock and only tries those of others, so writers
+// never wait for each other in a circle. The pages that it gathers are out of
+// others' reach, which is why the largest value bounds the number of shards.
+func (c *change) makeRoom(n *need) error {
+	if n.place == nowhere && c.due(n.now) {
+		c.reap(n.now, nowhere)
+	}
+	var wait backoff
+	for fruitless, rounds := 0, 0; ; rounds++ {
+		lack, err := c.lacks(n)
+		if lack == nothing || err != nil {
+			return err
+		}
+		if rounds > len(c.t.data)/blockSize+reapLimit {
+			panic(damage("eviction frees nothing"))
+		}
+		if fruitless < reapLimit {
+			if due, freed := c.reapAnywhere(n, lack); due {
+				if !freed {
+					fruitless++
+				}
+				continue
+			}
+		}
+		switch lack {
+		case pinnedShare:
+			return fmt.Errorf("%w: counters, locks and interval values have used up their share of the table", store.ErrFull)
+		case leaseShare:
+			return fmt.Errorf("%w: too many loads are under way", store.ErrFull)
+		}
+		switch freed, busy := c.evictAnywhere(n, lack); {
+		case freed:
+		case busy:
+			if err := wait.wait(c.ctx); err != nil {
+				return err
+			}
+		default:
+			return fmt.Errorf("%w: nothing is left that may be evicted", store.ErrFull)
+		}
+	}
+}
+
+func (c *change) lacks(n *need) (shortage, error) {
+	isNew := n.place == nowhere
+	switch {
+	case n.word&slot.Pinned != 0 && !c.mayPin(n):
+		return pinnedShare, nil
+	case isNew && n.word&(slot.Pinned|slot.Lease) == slot.Lease && int(c.leases) >= leaseFloor+len(c.ghosts)/4:
+		return leaseShare, nil
+	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*15/16:
+		return slots, nil
+	}
+	if n.size.blocks > 0 && !c.hasMemory(n.size) {
+		if err := c.draw(c.ctx, c.pagesFor(n.size)-c.loose.count); err != nil || !c.hasMemory(n.size) {
+			return pages, err
+		}
+	}
+	if isNew && isRow(n.word, n.record) && !c.takeRow() {
+		return rows, nil
+	}
+	return nothing, nil
+}
+
+// mayPin reports whether pinned records would stay within half of the rows and
+// a quarter of the memory. Writers in other shards may race it by a record each.
+func (c *change) mayPin(n *need) bool {
+	count, blocks := uint32(1), n.record.extent().totalBlocks()
+	if n.place != nowhere && c.load(n.place)&slot.Pinned != 0 {
+		had := c.recordAt(n.place).extent().totalBlocks()
+		if blocks <= had {
+			return true
+		}
+		count, blocks = 0, blocks-had
+	}
+	for i := range c.t.shards {
+		count, blocks = count+c.t.shards[i].pinned, blocks+c.t.shards[i].pinnedBlocks
+	}
+	return count <= max(c.t.header.Rows/2, minPinned) && int(blocks) <= len(c.t.data)/blockSize/4
+}
+
+// minPinned lets even a table of a few rows have some locks and intervals.
+const minPinned = 4
+
+// reapAnywhere reaps once in a shard that is due, starting with its own.
+func (c *change) reapAnywhere(n *need, lack shortage) (due, freed bool) {
+	reap := func(s *shard, keep place) {
+		had := s.records
+		s.reap(n.now, keep)
+		freed = s.records < had
+	}
+	if c.due(n.now) {
+		// An expired record that is being replaced keeps its leaf due.
+		if reap(c.shard, n.place); freed || n.place == nowhere || c.recordAt(n.place).expires > n.now {
+			return true, freed
+		}
+	}
+	if lack == leaseShare || lack == slots {
+		return false, false
+	}
+	for i := range c.t.shards {
+		if s := &c.t.shards[i]; s != c.shard && s.due(n.now) && s.visit(lack, func() { reap(s, nowhere) }) {
+			return true, freed
+		}
+	}
+	return false, false
+}
+
+// evictAnywhere evicts from its own shard if that holds about its share of what
+// is short, else from the shard that holds most, else from any.
+func (c *change) evictAnywhere(n *need, lack shortage) (freed, busy bool) {
+	share := len(c.t.data) / blockSize / len(c.t.shards)
+	if lack == rows {
+		share = len(c.ghosts)
+	}
+	from := func(s *shard) bool {
+		if s == c.shard {
+			freed = s.giveUp(lack, n.place)
+		} else if !s.visit(lack, func() { freed = s.giveUp(lack, nowhere) }) {
+			busy = true
+		}
+		return freed
+	}
+	richest := c.shard
+	if lack != slots && c.holds(lack) < share*3/4 {
+		for i := range c.t.shards {
+			if s := &c.t.shards[i]; s.holds(lack) > richest.holds(lack) {
+				richest = s
+			}
+		}
+	}
+	if from(richest) || from(c.shard) || lack == slots {
+		return freed, false
+	}
+	for i := range c.t.shards {
+		if from(&c.t.shards[i]) {
+			break
+		}
+	}
+	// A visit also sends a shard's loose pages to the pool.
+	return freed || lack == pages && c.t.control.pool.free.count > 0, busy
+}
+
+// holds returns how much of what is short the shard could give up.
+func (s *shard) holds(lack shortage) int {
+	if lack == rows {
+		return int(s.rows - s.pinnedRows)
+	}
+	return int(s.blocks - s.pinnedBlocks)
+}
+
+// giveUp evicts one record, and reports whether that or anything else helped.
+func (s *shard) giveUp(lack shortage, keep place) bool {
+	if lack == rows {
+		return s.holds(rows) > 0 && s.evict(keep, true)
+	}
+	if s.evictable() > 0 && s.evict(keep, false) {
+		return true
+	}
+	had := s.loose.count
+	s.trim()
+	return s.loose.count > had
+}
+
+// visit runs f under the lock of another shard than the caller's, if that can
+// be had at once.
+func (s *shard) visit(lack shortage, f func()) (visited bool) {
+	taken, fromDead := s.t.try(&s.lock, &backoff{})
+	if !taken {
+		return false
+	}
+	var err error
+	defer s.unlock(&err)
+	if fromDead {
+		s.rebuild()
+	}
+	if f(); lack == pages && s.loose.count > 0 {
+		s.shed(0)
+	}
+	return true
+}

@@ -1,0 +1,37 @@
+package table
+
+// The limit on rows is table-wide, so one shared word counts them in its upper
+// half. A writer takes a row before it publishes and returns it after it
+// unpublishes, so its death leaves the count right or one too high. To tell
+// which, the same update flips the shard's bit in the lower half: the bit is
+// the parity of the rows that the shard has taken.
+
+const oneRow = 1 << maxShards
+
+func (s *shard) takeRow() bool {
+	rows := &s.t.control.rows
+	for {
+		was := rows.Load()
+		if was/oneRow >= uint64(s.t.header.Rows) {
+			return false
+		}
+		if rows.CompareAndSwap(was, (was+oneRow)^1<<s.number) {
+			step()
+			return true
+		}
+	}
+}
+
+func (s *shard) returnRow() {
+	for rows := &s.t.control.rows; ; {
+		if was := rows.Load(); rows.CompareAndSwap(was, (max(was, oneRow|was%oneRow)-oneRow)^1<<s.number) {
+			step()
+			return
+		}
+	}
+}
+
+// owesRow reports whether the shard has taken a row more than it has.
+func (s *shard) owesRow(has uint32) bool {
+	return (uint32(s.t.control.rows.Load()>>s.number)^has)&1 != 0
+}

@@ -1,0 +1,124 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+
+	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+// batch is how many buckets Flush handles under one hold of a lock.
+const batch = 64
+
+// Scan implements store.Store. It takes no lock.
+func (t *Table) Scan(ctx context.Context, space store.Space, scope store.Scope, prefix string) iter.Seq2[store.Listing, error] {
+	// Locks and schedules are pinned, so finding them reads few records.
+	mask, want := slot.Lease, slot.Word(0)
+	switch space {
+	case store.Locks:
+		mask, want = slot.Lease|slot.Pinned, slot.Lease|slot.Pinned
+	case store.Intervals:
+		mask, want = slot.Lease|slot.Pinned, slot.Pinned
+	}
+	return func(yield func(store.Listing, error) bool) {
+		for i := range t.shards {
+			s := &t.shards[i]
+			for p, w := range s.occupied(0, len(s.buckets)) {
+				if w&mask != want {
+					continue
+				}
+				l, ok := s.list(p)
+				if ok && l.Witness.Word()&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
+					strings.HasPrefix(l.Key.Name, prefix) && !yield(l, nil) {
+					return
+				}
+			}
+			if err := errors.Join(ctx.Err(), t.errClosed()); err != nil {
+				yield(store.Listing{}, err)
+				return
+			}
+		}
+	}
+}
+
+// list describes the unexpired record at p.
+func (s *shard) list(p place) (l store.Listing, ok bool) {
+	bucket, i := s.slot(p)
+	for {
+		if l.Witness = bucket.Watch(i); l.Witness.Word().Address() == 0 {
+			return l, false
+		}
+		r, c, ok := s.t.describe(&l.Entry)
+		if ok {
+			l.Key, l.Size = readKey(&c, r.keyShape), int(r.valueLen)
+			c.skip(l.Size)
+			l.Meta = c.appendTo(nil, int(r.metaLen))
+		}
+		if cpu.Fence(); l.Witness.Holds() {
+			if l.Key.Space == store.Locks {
+				l.Version = s.t.holder(&l.Key).Token
+			}
+			return l, ok && !c.lost && l.Version != 0 && !s.t.expired(l.Expires) && !s.t.closed.Load()
+		}
+	}
+}
+
+func readKey(c *cursor, shape keyShape) store.Key {
+	both := text(c.appendTo(make([]byte, 0, shape.length()), shape.length()))
+	cut := min(shape.scopeLen(), len(both))
+	return store.Key{Space: shape.space(), Scope: store.Scope(both[:cut]), Name: both[cut:]}
+}
+
+// Flush implements store.Store. It holds each lock only briefly, and goes on
+// to the other shards if one is unavailable.
+func (t *Table) Flush(ctx context.Context, scope store.Scope) error {
+	var first error
+	for i := range t.shards {
+		if err := t.shards[i].flush(ctx, scope); first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+func (s *shard) flush(ctx context.Context, scope store.Scope) error {
+	// Leases go first. A load that ended during a single pass could put its
+	// entry in a bucket that was done already.
+	for _, kind := range [...]slot.Word{slot.Lease, 0} {
+		for from := 0; from < len(s.buckets); from += batch {
+			if more, err := s.flushBatch(ctx, scope, kind, from); err != nil {
+				return err
+			} else if !more {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func (s *shard) flushBatch(ctx context.Context, scope store.Scope, kind slot.Word, from int) (more bool, err error) {
+	if err := s.acquire(ctx); err != nil {
+		return false, err
+	}
+	defer s.unlock(&err)
+	for p, w := range s.occupied(from, from+batch) {
+		if w&slot.Lease != kind {
+			continue
+		}
+		r := s.t.record(w.Address())
+		if space := r.keyShape.space(); space != store.Entries && space != store.Tags || r.keyShape.scopeLen() < len(scope) {
+			continue
+		}
+		if c := s.t.open(w.Address(), r); c.consume(string(scope)) {
+			s.remove(p)
+		}
+	}
+	if kind == slot.Lease {
+		return s.leases > 0, nil
+	}
+	return s.records > 0, nil
+}

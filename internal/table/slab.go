@@ -1,0 +1,129 @@
+package table
+
+// A record's chunk comes from the class of its size. A class stays dense: when
+// it has a spare chunk already and another is freed, its last record moves
+// into the hole. So free memory always turns into whole pages, which any class
+// of any shard can use, and no write compacts more than it frees.
+
+func (s *shard) class(blocks uint32) *class { return &s.classes[blocks-1] }
+
+// filled returns how many blocks of the class's last page are in use, from 1
+// to blocksPerPage. An empty class counts as ending on a full page.
+func (c *class) filled(blocks uint32) uint32 { return (c.count*blocks-1)%blocksPerPage + 1 }
+
+// pagesFor returns how many loose pages a record of the given size would take.
+func (s *shard) pagesFor(size extent) uint32 {
+	if c := s.class(size.blocks); c.spare == 0 && c.filled(size.blocks)+size.blocks > blocksPerPage {
+		return size.pages + 1
+	}
+	return size.pages
+}
+
+func (s *shard) hasMemory(size extent) bool { return s.pagesFor(size) <= s.loose.count }
+
+// allocate returns the address of a chunk for r, and sets its body.
+func (s *shard) allocate(size extent, r *record) uint32 {
+	if size.pages > 0 {
+		var body pageList
+		s.t.transfer(&s.loose, &body, size.pages, s.number+1)
+		r.body = body.first
+	}
+	c := s.class(size.blocks)
+	if address := c.spare; address != 0 {
+		c.spare = 0
+		step()
+		return address
+	}
+	filled := c.filled(size.blocks)
+	address := c.last*blocksPerPage + filled
+	if filled+size.blocks > blocksPerPage {
+		s.grow(c)
+		if filled == blocksPerPage {
+			address = c.last * blocksPerPage
+		}
+	}
+	// The page is linked before the count covers it.
+	c.count++
+	step()
+	return address
+}
+
+func (s *shard) grow(c *class) {
+	var added pageList
+	s.t.transfer(&s.loose, &added, 1, s.number+1)
+	s.t.pages[added.first].previous = c.last
+	if c.count == 0 {
+		c.first = added.first
+	} else {
+		s.t.pages[c.last].next = added.first
+	}
+	step()
+	c.last = added.first
+}
+
+// free takes back the memory of a record that no slot names.
+func (s *shard) free(address uint32) {
+	r := s.t.record(address)
+	size := r.extent()
+	if size.pages > 0 {
+		s.t.transfer(&pageList{r.body, size.pages}, &s.loose, size.pages, s.number+1)
+	}
+	if c := s.class(size.blocks); c.spare == 0 {
+		c.spare = address
+		step()
+	} else {
+		s.closeHole(size.blocks, address)
+	}
+}
+
+// closeHole makes a class one chunk shorter.
+func (s *shard) closeHole(blocks, hole uint32) {
+	c := s.class(blocks)
+	filled := c.filled(blocks)
+	last := c.last*blocksPerPage + filled - blocks
+	if filled < blocks {
+		last = (s.t.pages[c.last].previous+1)*blocksPerPage + filled - blocks
+	}
+	switch last {
+	case hole:
+	case c.spare:
+		c.spare = hole
+	default:
+		s.move(last, hole, blocks)
+	}
+	// The count gives up the page before the page is unlinked.
+	c.count--
+	step()
+	if filled <= blocks {
+		emptied := pageList{c.last, 1}
+		c.last = s.t.pages[c.last].previous
+		s.t.transfer(&emptied, &s.loose, 1, s.number+1)
+	}
+}
+
+// move copies a live chunk and then points its slot at the copy.
+func (s *shard) move(from, to, blocks uint32) {
+	bucket, i := s.slot(s.placeOf(from))
+	source, target := s.t.openChunk(from, blocks), s.t.openChunk(to, blocks)
+	for n := int(blocks) * blockSize; n > 0; {
+		run := source.next(n)
+		if target.write(text(run)); source.lost {
+			panic(errBrokenChain)
+		}
+		n -= len(run)
+		step()
+	}
+	bucket.Point(i, to, bucket.Load(i))
+	step()
+}
+
+// trim gives up the spare chunks.
+func (s *shard) trim() {
+	for i := range s.classes {
+		if hole := s.classes[i].spare; hole != 0 {
+			s.classes[i].spare = 0
+			step()
+			s.closeHole(uint32(i)+1, hole)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"sync/atomic"
+
+	"github.com/larder/larder/internal/cpu"
+)
+
+// Event is something that Counters counts.
+type Event uint8
+
+// The events. Their numbers are part of the table's format.
+const (
+	Hit Event = iota
+	Miss
+	Wrote
+	Load
+	Wait
+	Eviction
+	Failure
+)
+
+// Counters counts events. It holds no pointers, so it can live in shared
+// memory, and each goroutine mostly has a cache line of it to itself.
+type Counters struct {
+	stripes [cpu.Stripes][8]atomic.Uint64
+}
+
+// Count records one event.
+func (c *Counters) Count(e Event) { c.stripes[cpu.Stripe()][e].Add(1) }
+
+// Total returns how often an event has happened.
+func (c *Counters) Total(e Event) uint64 {
+	var total uint64
+	for i := range c.stripes {
+		total += c.stripes[i][e].Load()
+	}
+	return total
+}

@@ -1,0 +1,116 @@
+//go:build linux || darwin
+
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+
+	"github.com/larder/larder/internal/mapping"
+	"github.com/larder/larder/internal/table"
+)
+
+// errStale sends attach round again, for a new file.
+var errStale = errors.New("the file was replaced")
+
+func attach(path string, want table.Header, a access) (*table.Table, error) {
+	var err error
+	if want.Boot, err = bootID(); err != nil {
+		return nil, err
+	}
+	for {
+		f, err := enter(path, a == create)
+		if err != nil {
+			return nil, err
+		}
+		t, err := f.attach(want, a)
+		if err == nil {
+			f.leave()
+			return t, nil
+		}
+		if f.close(); !errors.Is(err, errStale) {
+			return nil, err
+		}
+	}
+}
+
+// attach decides, inside the gate, what becomes of the file.
+func (f *file) attach(want table.Header, a access) (*table.Table, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	inUse := f.locked(presence)
+	if info.Size() == 0 && !inUse && a == create {
+		return f.create(want)
+	}
+	has, err := table.ReadHeader(f, info.Size())
+	kept := has.Keep != 0 && (err != nil || has.Boot == want.Boot)
+	switch {
+	case inUse || kept || a == observe:
+	case a == join:
+		return nil, fmt.Errorf("no process has the table open: %w", fs.ErrNotExist)
+	default:
+		// A new file, not a truncated one, under which an observer would fault.
+		if err := os.Remove(f.Name()); err != nil {
+			return nil, err
+		}
+		return nil, errStale
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; stop the processes that use it, and remove it", f.Name(), err)
+	}
+	if a == create && (has.Size != want.Size || has.Rows != want.Rows || has.Bytes != want.Bytes) {
+		slog.Warn("larder: joined a table with other sizes; yours apply once it is made anew", "file", f.Name(),
+			slog.Group("has", "size", has.Size, "rows", has.Rows, "bytes", has.Bytes),
+			slog.Group("asked", "size", want.Size, "rows", want.Rows, "bytes", want.Bytes))
+	}
+	return f.use(has, a, table.Attach)
+}
+
+func (f *file) create(h table.Header) (*table.Table, error) {
+	// Reserving the space now makes a full directory an error here, and not a
+	// SIGBUS at some later write.
+	if err := reserve(f.File, h.Size); err != nil {
+		return nil, errors.Join(fmt.Errorf("reserve %d bytes for %s: %w; lower Size or make room there", h.Size, f.Name(), err), os.Remove(f.Name()))
+	}
+	return f.use(h, create, table.Create)
+}
+
+func (f *file) use(h table.Header, a access, start func(*mapping.Mapping, table.Header, table.Config) *table.Table) (*table.Table, error) {
+	peers, err := f.register(a != observe, h.Keep != 0)
+	if err != nil {
+		return nil, err
+	}
+	// A mapping keeps its descriptor's locks alive, so it gets its own.
+	mapped, err := openOwn(f.Name(), false)
+	if err != nil {
+		return nil, err
+	}
+	defer mapped.Close()
+	if !f.isAt(mapped.Stat()) {
+		return nil, errStale
+	}
+	m, err := mapping.Shared(mapped, int(h.Size))
+	if err != nil {
+		return nil, err
+	}
+	return start(m, h, table.Config{Peers: peers, Passive: a == observe, Raise: "shm.Options.Bytes"}), nil
+}
+
+func remove(path string) error {
+	f, err := enter(path, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.close()
+	if f.locked(presence) {
+		return fmt.Errorf("the table is open in processes %v", f.processes(members, members+idRange))
+	}
+	return os.Remove(path)
+}

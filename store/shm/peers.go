@@ -1,0 +1,73 @@
+//go:build linux || darwin
+
+package shm
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// An id is its range, the process id, and enough random bits never to recur.
+const randomBits = 38
+
+// peers implements table.Peers.
+type peers struct {
+	*file
+	id     int64
+	member bool
+	keep   bool
+}
+
+func (f *file) register(member, keep bool) (*peers, error) {
+	p := &peers{file: f, id: observers, member: member, keep: keep}
+	if member {
+		p.id = members
+		if err := f.lock(unix.F_RDLCK, presence, 1); err != nil {
+			return nil, err
+		}
+	}
+	p.id |= int64(os.Getpid())<<randomBits | rand.Int64N(1<<randomBits)
+	return p, f.lock(unix.F_WRLCK, p.id, 1)
+}
+
+func (p *peers) Self() uint64 { return uint64(p.id) }
+
+func (p *peers) Alive(id uint64) bool {
+	return id >= members && id < observers+idRange && p.locked(int64(id))
+}
+
+func (p *peers) Processes() []int {
+	pids := p.processes(members, members+idRange)
+	if p.member {
+		pids = append(pids, os.Getpid())
+	}
+	slices.Sort(pids)
+	return pids
+}
+
+// processes returns the process ids of other attachments in a range of ids.
+func (f *file) processes(from, to int64) []int {
+	if from >= to {
+		return nil
+	}
+	id, found, _ := f.lockIn(from, to-from)
+	if !found {
+		return nil
+	}
+	id = max(id, from)
+	return slices.Concat(f.processes(from, id), []int{int(id % idRange >> randomBits)}, f.processes(id+1, to))
+}
+
+// Close removes the file if this was the last process and it is not to be
+// kept. If the gate is stuck, the next Open does that instead.
+func (p *peers) Close() error {
+	defer p.close()
+	if !p.member || p.keep || p.takeGate(time.Second) != nil || p.locked(presence) || !p.isAt(os.Lstat(p.Name())) {
+		return nil
+	}
+	return os.Remove(p.Name())
+}

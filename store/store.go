@@ -1,0 +1,118 @@
+// Package store is the contract between a larder.Cache and the place where
+// its entries live. Programs pick a store from the packages below this one and
+// hand it to larder.New; only the author of a store calls these methods.
+package store
+
+import (
+	"context"
+	"iter"
+	"time"
+)
+
+// Store keeps entries and leases. It decides no policy and never looks inside
+// an item's Meta.
+//
+// A store may assume valid keys and durations of at least 1 ms. It owes the
+// cache these things: every method is safe for concurrent use and atomic for
+// one key; an expired entry or lease is absent; arguments are not kept and
+// results are the caller's; after Close, methods return ErrClosed.
+//
+// A key has at most one entry and, apart from it, at most one lease. Whatever
+// writes or deletes the entry ends the lease, even if there was no entry.
+type Store interface {
+	// Get reads an entry and counts as a use of it. The entry's Value is dst
+	// with the stored value appended.
+	Get(ctx context.Context, key Key, dst []byte) (Entry, bool, error)
+
+	// GetMany is Get for several keys. It calls found from the calling
+	// goroutine, with the index of each key that has an entry. Value and Meta
+	// are valid only during that call.
+	GetMany(ctx context.Context, keys []Key, found func(int, Entry)) error
+
+	// Peek is Get with no side effect, and never a cached answer.
+	Peek(ctx context.Context, key Key) (Entry, bool, error)
+
+	// Set stores an entry and returns its version, or 0 if the write's
+	// condition did not hold. After ErrValueTooLarge or ErrFull the key's old
+	// entry and its lease are as they were.
+	Set(ctx context.Context, key Key, w Write) (uint64, error)
+
+	// Delete removes entries. It tries every key, even if one fails.
+	Delete(ctx context.Context, keys ...Key) error
+
+	// Increment adds to a decimal integer in the JSON format and pins it,
+	// keeping its expiry and Meta. An absent key starts at 0, with the ttl and
+	// no Meta. It returns ErrConflict if an entry's Meta differs from meta,
+	// then ErrWrongType for any other value, and ErrOverflow.
+	Increment(ctx context.Context, key Key, by int64, ttl time.Duration, meta []byte) (int64, error)
+
+	// Extend makes an entry live for at least ttl from now, pins it if asked,
+	// and counts as a use. It returns the version, which stays the same, or 0
+	// if there is no entry. A version other than 0 must match the entry's.
+	// It leaves the key's lease alone.
+	Extend(ctx context.Context, key Key, version uint64, ttl time.Duration, pin bool) (uint64, error)
+
+	// Flush removes the entries and leases in the Entries and Tags spaces of a
+	// scope and of the scopes nested in it.
+	Flush(ctx context.Context, scope Scope) error
+
+	// Scan lists, with no side effect and in no order, the entries of a space
+	// whose scope is scope or is nested in it and whose name starts with
+	// prefix. In the Locks space it lists leases. What is there throughout
+	// appears at least once.
+	Scan(ctx context.Context, space Space, scope Scope, prefix string) iter.Seq2[Listing, error]
+
+	// Acquire asks for a key's lease. The Lease is the caller's own if the
+	// outcome is Granted, and the holder's if it is Held.
+	Acquire(ctx context.Context, key Key, c Claim) (Lease, Outcome, error)
+
+	// Holder returns the lease that stands on a key now, never a cached
+	// answer. Its Token is 0 if there is none.
+	Holder(ctx context.Context, key Key) (Lease, error)
+
+	// Renew makes a lease end ttl from now, and reports whether it still stood.
+	Renew(ctx context.Context, key Key, token uint64, ttl time.Duration) (bool, error)
+
+	// Release ends a lease, and reports whether it still stood.
+	Release(ctx context.Context, key Key, token uint64) (bool, error)
+
+	// Await returns nil soon after the lease ends, for whatever reason, or the
+	// context's error.
+	Await(ctx context.Context, key Key, token uint64) error
+
+	// Usage reports how full the store is, without visiting its entries.
+	Usage(ctx context.Context) (Usage, error)
+
+	// Traits never changes, and works after Close.
+	Traits() Traits
+
+	// Close releases what the store opened. Calling it again does nothing.
+	Close() error
+}
+
+// Traits is what a cache needs to know about its store.
+type Traits struct {
+	// Counters is where the cache counts. It is never nil.
+	Counters *Counters
+
+	// LeaseTerm is how long a load's lease may go without renewal. It is 0 on
+	// a store that ends a dead process's leases by itself.
+	LeaseTerm time.Duration
+
+	// Remote says that calls cross a network, so a batch gains from making
+	// them concurrently.
+	Remote bool
+}
+
+// Usage says how full a store is. A store leaves at 0 what it cannot know.
+type Usage struct {
+	// Counters is what all who share the store have counted. It is never nil,
+	// and differs from Traits.Counters only in a store that must not be changed.
+	Counters *Counters
+
+	Entries    int   // entries held, those expired but not yet reclaimed included
+	MaxEntries int   // most entries
+	Bytes      int64 // memory that records take
+	MaxBytes   int64 // memory in all
+	Processes  []int // ids of the processes that have the table open, each in its own PID namespace
+}
