@@ -1,0 +1,175 @@
+// Package testredis starts throwaway Redis servers on free loopback ports, for
+// tests and benchmarks. It runs the redis-server that is first on PATH.
+package testredis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// ErrNotInstalled reports that there is no server to start.
+var ErrNotInstalled = errors.New("redis-server is not on PATH: install the redis-server package")
+
+// patience bounds each step of a start, on a busy machine.
+const patience = 30 * time.Second
+
+// Server is one running process.
+type Server struct {
+	// Addr is its host and port.
+	Addr string
+
+	dir    string
+	flags  []string
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// Start runs a standalone server until the test ends. Each line of config is a
+// line of redis.conf. If no server is installed it skips the test, unless
+// LARDER_TEST_SERVERS is "required".
+func Start(tb testing.TB, config ...string) *Server {
+	tb.Helper()
+	return start(tb, nil, config...)
+}
+
+func start(tb testing.TB, flags []string, config ...string) *Server {
+	tb.Helper()
+	s, err := launch(flags, config)
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("LARDER_TEST_SERVERS") != "required" {
+		tb.Skip(err)
+	}
+	must(tb, err)
+	tb.Cleanup(s.Stop)
+	return s
+}
+
+// Launch is Start for a program that is not a test. The caller calls Stop.
+func Launch() (*Server, error) { return launch(nil, nil) }
+
+// launch tries several ports, since another process may take one that was free.
+func launch(flags, config []string) (s *Server, err error) {
+	if _, err := exec.LookPath("redis-server"); err != nil {
+		return nil, ErrNotInstalled
+	}
+	for range 5 {
+		s = &Server{flags: flags}
+		if err = s.configure(config); err == nil {
+			err = s.run()
+		}
+		if err == nil {
+			return s, nil
+		}
+		s.Stop()
+	}
+	return nil, err
+}
+
+func (s *Server) configure(config []string) (err error) {
+	var ports [2]string
+	for i := range ports {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		ports[i] = portOf(l.Addr().String())
+	}
+	s.Addr = "127.0.0.1:" + ports[0]
+	if s.dir, err = os.MkdirTemp("", "testredis"); err != nil {
+		return err
+	}
+	lines := append([]string{"bind 127.0.0.1", "port " + ports[0], "cluster-port " + ports[1], "logfile log", `save ""`}, config...)
+	return os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(strings.Join(lines, "\n")+"\n"), 0o600)
+}
+
+func (s *Server) run() error {
+	log := filepath.Join(s.dir, "log")
+	if err := os.WriteFile(log, nil, 0o600); err != nil {
+		return err
+	}
+	cmd, exited := exec.Command("redis-server", append([]string{"./redis.conf"}, s.flags...)...), make(chan struct{})
+	cmd.Dir = s.dir
+	endWithParent(cmd)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.cmd, s.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait() // a server only ends by a signal, or with its reason in the log
+		close(exited)
+	}()
+	// The log, unlike a reply on the port, cannot come from another test's server.
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		text, _ := os.ReadFile(log)
+		if strings.Contains(string(text), "Ready to accept") || strings.Contains(string(text), "+monitor") {
+			return nil
+		}
+		select {
+		case <-exited:
+			return fmt.Errorf("redis-server ended:\n%s", text)
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+	return fmt.Errorf("redis-server was not ready within %v", patience)
+}
+
+// Client returns a client with the default options, until the test ends.
+func (s *Server) Client(tb testing.TB) *redis.Client {
+	return closing(tb, redis.NewClient(&redis.Options{Addr: s.Addr}))
+}
+
+// Kill ends the process at once, as a crash would.
+func (s *Server) Kill() {
+	if s.cmd != nil {
+		_ = s.cmd.Process.Kill() // fails if it has already ended
+		<-s.exited
+	}
+}
+
+// Restart kills the server and runs an empty one on the same port.
+func (s *Server) Restart(tb testing.TB) {
+	tb.Helper()
+	s.Kill()
+	eventually(tb, "the server restarts", func(context.Context) error { return s.run() })
+}
+
+// Stop kills the server and removes its files.
+func (s *Server) Stop() {
+	s.Kill()
+	os.RemoveAll(s.dir)
+}
+
+func portOf(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
+
+func closing[C redis.UniversalClient](tb testing.TB, client C) C {
+	tb.Cleanup(func() { client.Close() })
+	return client
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func eventually(tb testing.TB, what string, try func(context.Context) error) {
+	tb.Helper()
+	deadline := time.Now().Add(patience)
+	for err := try(tb.Context()); err != nil; err = try(tb.Context()) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("timed out waiting until %s: %v", what, err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
