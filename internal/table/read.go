@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/slot"
@@ -124,6 +125,7 @@ func (t *Table) describe(e *store.Entry) (record, cursor, bool) {
 	}
 	r := *t.record(w.Address())
 	e.Format, e.Pinned = r.format, w&slot.Pinned != 0
-	e.Version, e.Written, e.Expires = uint64(r.version), r.version, r.expires
+	// A version runs ahead of the clock by a nanosecond for each write in a tick.
+	e.Version, e.Written, e.Expires = uint64(r.version), r.version-r.version%store.Instant(time.Millisecond), r.expires
 	return r, t.open(w.Address(), &r), r.valueLen <= max(t.header.Bytes, pageSize)
 }

@@ -66,7 +66,10 @@ func TestTheDefaultHoldsExactlyTenThousandItems(t *testing.T) {
 		if !has(t, c, strconv.Itoa(i)) {
 			t.Fatalf("key %d was lost as it was written", i)
 		}
-		if s := stats(t, c); i%1000 == 999 && (s.Entries != min(i+1, 10_000) || int(s.Evictions) != i+1-s.Entries) {
+		if i%1000 != 999 {
+			continue
+		}
+		if s := stats(t, c); s.Entries != min(i+1, 10_000) || int(s.Evictions) != i+1-s.Entries {
 			t.Fatalf("after %d writes: %+v", i+1, s)
 		}
 	}
