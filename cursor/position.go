@@ -22,11 +22,13 @@ var jsonOptions = json.JoinOptions(
 // The purpose names the list and whatever else the token must be tied to, such
 // as the tenant and the filter.
 func (c *Codec) Encode(purpose string, position any) (string, error) {
-	payload, err := json.Marshal(position, jsonOptions)
-	if err != nil {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	s.payload.Reset()
+	if err := json.MarshalWrite(&s.payload, position, jsonOptions); err != nil {
 		return "", fmt.Errorf("cursor: encode the position: %w", err)
 	}
-	return c.Seal(purpose, payload)
+	return c.seal(s, purpose)
 }
 
 // Decode stores the position of a token in the value that into points to.
@@ -37,7 +39,9 @@ func (c *Codec) Decode(purpose, token string, into any) error {
 	if v := reflect.ValueOf(into); v.Kind() != reflect.Pointer || v.IsNil() {
 		return fmt.Errorf("cursor: Decode needs a non-nil pointer, got %T", into)
 	}
-	payload, err := c.Open(purpose, token)
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	payload, err := c.open(s, purpose, token)
 	if err != nil {
 		return err
 	}
