@@ -3,9 +3,12 @@ package keyset_test
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,7 +35,7 @@ func (r *fixedRows) Scan(dest ...any) error {
 
 // cursorAfter returns the cursor that l issues, for args, after a row with key.
 func cursorAfter(l *keyset.List, key []any, args ...any) string {
-	extra := append(key[:len(key)-1:len(key)-1], "another")
+	extra := slices.Repeat([]any{"another"}, len(key))
 	q := must(l.Build(keyset.Request{Limit: 1}, "SELECT 1", args...))
 	return *must(keyset.Collect(q, &fixedRows{rows: [][]any{key, extra}}, func(row keyset.Row) (bool, error) { return true, row.Scan() })).PageInfo.NextCursor
 }
@@ -106,4 +109,20 @@ func TestAlteredCursorAndJunkAreInvalidBeforeAnyQuery(t *testing.T) {
 			t.Errorf("%.80s: got %v", token, err)
 		}
 	}
+}
+
+func TestOneListServesManyQueriesConcurrently(t *testing.T) {
+	l := database{dialect: keyset.Postgres}.list(byID)
+	var workers sync.WaitGroup
+	for range 4 {
+		workers.Go(func() {
+			for i := range 600 { // more than the list keeps
+				query := fmt.Sprintf("SELECT %d AS id", i)
+				if q := must(l.Build(keyset.Request{}, query)); !strings.Contains(q.SQL, query) {
+					t.Errorf("%s became %s", query, q.SQL)
+				}
+			}
+		})
+	}
+	workers.Wait()
 }

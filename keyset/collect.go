@@ -43,46 +43,52 @@ func read[T any](q *Query, rows Rows, scan func(Row) (T, error)) ([]T, pageEnds,
 			return items, ends, err
 		}
 		if len(items) == q.limit {
-			ends.onward = position{key: row.copyKey(), backward: q.from.backward}
-			if err := checkExtraRow(row, ends.onward.key); err != nil {
+			last, err := q.lastKey(row)
+			if err != nil {
 				return nil, ends, err
 			}
+			ends.onward = position{key: last, backward: q.from.backward}
 			continue // to the end of the rows, where a driver reports late errors
 		}
 		item, err := scan(row)
-		if err == nil {
-			err = q.checkItemRow(row)
+		if err == nil && !row.scanned {
+			err = errors.New("keyset: the scan function returned without a successful call of Scan")
+		}
+		if err == nil && len(items) == 0 && q.from.key != nil {
+			ends.back.inclusive = false
+			ends.back.key, err = q.boundaryKey(row)
 		}
 		if err != nil {
 			return nil, ends, err
-		}
-		if len(items) == 0 && q.from.key != nil {
-			ends.back.key, ends.back.inclusive = row.copyKey(), false
 		}
 		items = append(items, item)
 	}
 }
 
-func (q *Query) checkItemRow(row *keyedRow) error {
-	if !row.scanned {
-		return errors.New("keyset: the scan function returned without a successful call of Scan")
+// boundaryKey returns the key of the row scanned last, which starts or ends the page.
+func (q *Query) boundaryKey(row *keyedRow) ([]value, error) {
+	key, err := row.key()
+	if err == nil && !q.from.inclusive && slices.EqualFunc(key, q.from.key, value.equal) {
+		err = fmt.Errorf("keyset: the cursor does not advance: a value of %q does not compare equal to itself", names(row.order))
 	}
-	if !q.from.inclusive && slices.EqualFunc(row.key(), q.from.key, value.equal) {
-		return fmt.Errorf("keyset: the cursor does not advance: a value of %q does not compare equal to itself", names(row.order))
-	}
-	return nil
+	return key, err
 }
 
-// checkExtraRow reads the row after the page. Were it to tie with the page's
-// last row, the next page would skip it.
-func checkExtraRow(row *keyedRow, last []value) error {
+// lastKey returns the key of the page's last row, and checks the extra row that
+// is current: were the two to tie, the next page would skip it.
+func (q *Query) lastKey(row *keyedRow) ([]value, error) {
+	last, err := q.boundaryKey(row)
+	if err != nil {
+		return nil, err
+	}
 	if err := row.skip(); err != nil {
-		return err
+		return nil, err
 	}
-	if slices.EqualFunc(row.key(), last, value.equal) {
-		return fmt.Errorf("keyset: sort column %q is declared Unique, but two rows tie on the whole order", row.order[len(row.order)-1].name)
+	extra, err := row.key()
+	if err == nil && slices.EqualFunc(extra, last, value.equal) {
+		err = fmt.Errorf("keyset: sort column %q is declared Unique, but two rows tie on the whole order", row.order[len(row.order)-1].name)
 	}
-	return nil
+	return last, err
 }
 
 func (q *Query) seal(p position) (*string, error) {

@@ -28,13 +28,13 @@ func (d Dialect) nullsFirst(c Column) bool {
 	return c.desc == (d == Postgres)
 }
 
-// verbatim returns an expression for column that reaches Go unchanged. Drivers
-// parse what is typed as a time, and a time does not always survive the trip
-// back: its spelling, zone or precision changes.
+// verbatim returns an expression for column that reaches Go without loss.
+// MySQL and SQLite drivers parse what is typed as a time, and on the way back
+// its zone or spelling would change.
 func (d Dialect) verbatim(column string) string {
 	switch d {
 	case Postgres:
-		return column + "::text"
+		return column
 	case MySQL:
 		return "CONCAT(" + column + ")"
 	default:

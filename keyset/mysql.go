@@ -41,6 +41,8 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 			kinds[i] = kindFloat
 		case "DECIMAL":
 			kinds[i] = kindDecimal
+		case "DATETIME", "TIMESTAMP", "DATE", "TIME":
+			kinds[i] = kindTime
 		case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB":
 			kinds[i] = kindBytes
 		case "FLOAT", "ENUM", "SET", "BIT", "JSON", "GEOMETRY", "VECTOR":
@@ -53,26 +55,27 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 	return kinds, nil
 }
 
-// retype turns a value that MySQL sent as text into one of kind k.
-func (v *value) retype(k kind) error {
-	if v.kind == kindNull {
-		return nil
-	}
-	v.kind = k
+// mysqlValue turns the text that MySQL sent into a value of kind k.
+func mysqlValue(text []byte, k kind) (value, error) {
 	switch k {
 	case kindInt:
-		if n, err := strconv.ParseInt(string(v.data), 10, 64); err == nil {
-			return v.Scan(n)
+		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+			return valueOf(n)
 		}
-		v.kind = kindDecimal // unsigned, and above the largest int64
+		k = kindDecimal // unsigned, and above the largest int64
 	case kindFloat:
-		f, err := strconv.ParseFloat(string(v.data), 64)
+		f, err := strconv.ParseFloat(string(text), 64)
 		if err != nil {
-			return err
+			return value{}, err
 		}
-		return v.Scan(f)
+		return valueOf(f)
 	}
-	return nil
+	return value{kind: k, data: text}, nil
+}
+
+// mayBeLong reports whether a column that holds v might need mysqlSortWholeValues.
+func mayBeLong(v value) bool {
+	return v.kind == kindText || v.kind == kindBytes || v.kind == kindNull
 }
 
 func mysqlPlaceholder(v value) string {

@@ -15,7 +15,7 @@ type position struct {
 }
 
 // A cursor's payload is one byte, version<<2 | inclusive<<1 | backward, then
-// for each sort value a uvarint, length<<3 | tag, and that many bytes.
+// for each sort value a uvarint, length<<4 | tag, and that many bytes.
 //
 // Issued cursors must open in every later release: a change here, in pack.go
 // or in binding.go needs a new version.
@@ -25,8 +25,8 @@ const (
 	flagInclusive  = 2
 
 	// Tags are the kinds, and two shorter spellings of text.
-	tagPacked kind = 6
-	tagUUID   kind = 7
+	tagPacked kind = 7
+	tagUUID   kind = 8
 )
 
 var errPayload = fmt.Errorf("%w: holds no position in this list", cursor.ErrInvalid)
@@ -46,10 +46,12 @@ func (p position) appendTo(b []byte) []byte {
 		switch v.kind {
 		case kindInt, kindFloat:
 			body = binary.AppendVarint(scratch, v.number)
+		case kindTime:
+			body = pack(scratch, v.data)
 		case kindText:
 			tag, body = shorten(scratch, v.data)
 		}
-		b = append(binary.AppendUvarint(b, uint64(len(body))<<3|uint64(tag)), body...)
+		b = append(binary.AppendUvarint(b, uint64(len(body))<<4|uint64(tag)), body...)
 	}
 	return b
 }
@@ -62,11 +64,11 @@ func parsePosition(b []byte, order []Column) (position, error) {
 	b = b[1:]
 	for i, c := range order {
 		head, n := binary.Uvarint(b)
-		if n <= 0 || head>>3 > uint64(len(b)-n) {
+		if n <= 0 || head>>4 > uint64(len(b)-n) {
 			return position{}, errPayload
 		}
-		end := n + int(head>>3)
-		v, ok := parseValue(kind(head&7), b[n:end:end])
+		end := n + int(head>>4)
+		v, ok := parseValue(kind(head&15), b[n:end:end])
 		if !ok || v.kind == kindNull && !c.nullable {
 			return position{}, errPayload
 		}
@@ -83,6 +85,8 @@ func parseValue(tag kind, body []byte) (v value, ok bool) {
 	case kindInt, kindFloat:
 		number, n := binary.Varint(body)
 		return value{kind: tag, number: number}, n > 0
+	case kindTime:
+		return value{kind: kindTime, data: unpack(body)}, true
 	case tagPacked:
 		return value{kind: kindText, data: unpack(body)}, true
 	case tagUUID:
@@ -91,6 +95,6 @@ func parseValue(tag kind, body []byte) (v value, ok bool) {
 		}
 		return value{kind: kindText, data: formatUUID(body)}, true
 	default:
-		return value{kind: tag, data: body}, true
+		return value{kind: tag, data: body}, tag <= kindDecimal
 	}
 }

@@ -3,7 +3,6 @@ package keyset
 import (
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // Row is the current row. Scan takes one destination for each column of the
@@ -23,14 +22,14 @@ type keyedRow struct {
 	rows    Rows
 	order   []Column
 	dialect Dialect
-	kinds   []kind  // on MySQL, what each sort value's text stands for
-	hidden  []value // the sort values come first
+	kinds   []kind // on MySQL, what each sort value's text stands for
+	hidden  []cell // the sort values come first
 	dest    []any
 	scanned bool
 }
 
 func newKeyedRow(q *Query, rows Rows) *keyedRow {
-	return &keyedRow{rows: rows, order: q.list.order, dialect: q.list.dialect, hidden: make([]value, q.hidden)}
+	return &keyedRow{rows: rows, order: q.list.order, dialect: q.list.dialect, hidden: make([]cell, q.hidden)}
 }
 
 // next moves to the next row, reporting whether there is one.
@@ -76,37 +75,52 @@ func (r *keyedRow) scan() error {
 		return fmt.Errorf("keyset: scan %d columns of the query and %d added for the cursor: %w", len(r.dest)-len(r.hidden), len(r.hidden), err)
 	}
 	for i, c := range r.order {
-		if err := r.settle(i); err != nil {
-			return fmt.Errorf("keyset: sort column %q: %w", c.name, err)
+		if r.hidden[i].src == nil && !c.nullable {
+			return fmt.Errorf("keyset: sort column %q holds a NULL; declare it with NullsFirst or NullsLast, or filter the NULLs out", c.name)
 		}
 	}
 	r.scanned = true
 	return nil
 }
 
-// settle checks sort value i and gives it the kind it is to be bound as.
-func (r *keyedRow) settle(i int) error {
-	switch v := &r.hidden[i]; {
-	case v.kind == kindNull && !r.order[i].nullable:
-		return errors.New("holds a NULL; declare it with NullsFirst or NullsLast, or filter the NULLs out")
-	case v.kind == kindConverted:
-		return fmt.Errorf("the driver turned the stored value into a %s; turn that conversion off", v.data)
-	case r.dialect == MySQL:
-		return v.retype(r.kinds[i])
-	case r.dialect == Postgres && v.kind == kindBytes:
-		v.kind = kindText // some drivers return text as bytes
+// key returns the sort values of the row that was scanned last.
+func (r *keyedRow) key() ([]value, error) {
+	key := make([]value, len(r.order))
+	for i, c := range r.order {
+		v, err := valueOf(r.hidden[i].value())
+		switch {
+		case v.kind == kindTime && r.dialect != Postgres:
+			err = errors.New("the driver turned the stored value into a time.Time; turn that conversion off")
+		case v.kind != kindNull && r.dialect == MySQL:
+			v, err = mysqlValue(v.data, r.kinds[i])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("keyset: sort column %q: %w", c.name, err)
+		}
+		key[i] = v
+	}
+	return key, nil
+}
+
+// cell holds what the driver returned. Most rows are no boundary, so converting
+// it is left to key.
+type cell struct {
+	src   any
+	bytes []byte // a copy of src, if that is the driver's own buffer
+}
+
+// Scan implements sql.Scanner.
+func (c *cell) Scan(src any) error {
+	c.src = src
+	if b, ok := src.([]byte); ok {
+		c.bytes = append(c.bytes[:0], b...)
 	}
 	return nil
 }
 
-// key returns the current row's sort values, until the next scan.
-func (r *keyedRow) key() []value { return r.hidden[:len(r.order)] }
-
-// copyKey is key for values that outlive the next scan.
-func (r *keyedRow) copyKey() []value {
-	key := slices.Clone(r.key())
-	for i, v := range key {
-		key[i].data = slices.Clone(v.data)
+func (c *cell) value() any {
+	if _, ok := c.src.([]byte); ok {
+		return c.bytes
 	}
-	return key
+	return c.src
 }

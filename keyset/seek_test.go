@@ -68,7 +68,7 @@ func (db database) fillForSeeking(rows int) {
 	db.exec(fmt.Sprintf(`INSERT INTO t
 		SELECT n, n %% 2, n * 7919 %% 5003, n %% 3, n * 3 / %[1]d, CASE WHEN n %% 20 >= 6 THEN n * 31 %% 997 END, 'note'
 		FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*d.d + 10000*e.d AS n
-			FROM digits a, digits b, digits c, digits d, (SELECT d FROM digits WHERE d * 10000 < %[1]d) e) AS numbers`, rows))
+			FROM digits a, digits b, digits c, digits d, (SELECT d FROM digits WHERE d * 10000 < %[1]d) e) AS numbers ORDER BY n`, rows))
 }
 
 // index makes the index that docs/pagination.md prescribes.
@@ -136,6 +136,9 @@ func TestDeepPageExaminesAtMostFiveTimesTheLimit(t *testing.T) {
 	onEachOrder(t, "", func(l listing, terms []term) {
 		l.query = "SELECT * FROM t" + l.db.pick("", "", " WHERE visit(id)")
 		l.seeks("at 90%", *l.page("", seekRows*9/10).PageInfo.NextCursor, 5*seekLimit)
+		if terms[0].name == "block" {
+			l.seeks("at the end of a block", *l.page("", seekRows*2/3-5).PageInfo.NextCursor, 5*seekLimit)
+		}
 
 		_, orderBy := sortBy(terms...)
 		offset := fmt.Sprint(orderBy, " LIMIT 20 OFFSET ", seekRows*9/10)

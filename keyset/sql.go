@@ -45,7 +45,7 @@ func (w *sqlWriter) statement() *statement {
 	default:
 		st.sql = w.selectList() + w.union(arms) + w.orderBy(w.pageOrder())
 	}
-	if w.dialect == MySQL {
+	if w.dialect == MySQL && (w.firstPage() || slices.ContainsFunc(w.key, mayBeLong)) {
 		st.sql = mysqlSortWholeValues + strings.TrimPrefix(st.sql, "SELECT")
 	}
 	st.params = w.params

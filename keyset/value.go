@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"strconv"
+	"time"
 )
 
 // kind is how a sort value is bound. The numbers are part of the cursor format.
@@ -16,38 +18,48 @@ const (
 	kindText    kind = 3
 	kindBytes   kind = 4
 	kindDecimal kind = 5
+	kindTime    kind = 6 // as text
 )
 
 // value is one sort value, exactly as the database returned it.
 type value struct {
 	kind   kind
 	number int64  // an integer, or a float's bits
-	data   []byte // text, bytes or a decimal's digits; Scan reuses it
+	data   []byte // for the other kinds
 }
 
-// Scan implements sql.Scanner.
-func (v *value) Scan(src any) error {
-	v.number, v.data = 0, v.data[:0]
+// valueOf converts what a driver returned.
+func valueOf(src any) (value, error) {
 	switch src := src.(type) {
 	case nil:
-		v.kind = kindNull
+		return value{}, nil
 	case int64:
-		v.kind, v.number = kindInt, src
+		return value{kind: kindInt, number: src}, nil
 	case float64:
-		v.kind, v.number = kindFloat, int64(math.Float64bits(src))
+		return value{kind: kindFloat, number: int64(math.Float64bits(src))}, nil
 	case string:
-		v.kind, v.data = kindText, append(v.data, src...)
+		return value{kind: kindText, data: []byte(src)}, nil
 	case []byte:
-		v.kind, v.data = kindBytes, append(v.data, src...)
+		return value{kind: kindBytes, data: bytes.Clone(src)}, nil
+	case bool:
+		return value{kind: kindText, data: strconv.AppendBool(nil, src)}, nil
+	case time.Time:
+		return value{kind: kindTime, data: postgresTime(src)}, nil
 	default:
-		v.kind, v.data = kindConverted, fmt.Appendf(v.data, "%T", src)
+		return value{}, fmt.Errorf("a cursor cannot hold a %T", src)
 	}
-	return nil
 }
 
-// kindConverted marks a value that the driver turned into the type named by
-// data. The stored form is lost, so it never goes into a cursor.
-const kindConverted kind = 255
+// postgresTime spells t for a timestamptz, which reads the instant, and for a
+// timestamp or date, which read the wall clock. Neither involves a Go zone.
+func postgresTime(t time.Time) []byte {
+	year, era := t.Year(), ""
+	if year < 1 {
+		year, era = 1-year, " BC"
+	}
+	text := t.AppendFormat(fmt.Appendf(make([]byte, 0, 48), "%04d", year), "-01-02 15:04:05.999999-07:00:00")
+	return append(bytes.TrimSuffix(text, []byte(":00:00")), era...)
+}
 
 // arg returns v as a query argument.
 func (v value) arg() any {

@@ -52,6 +52,12 @@ func TestCloseValuesAppearOnce(t *testing.T) {
 			"CHAR(4)":          "'b' 'a' 'a' 'ab'",
 			"BOOLEAN":          "true false true false",
 			"DATE":             "'infinity' '2026-01-01' '-infinity' '2026-01-01'",
+			"TIMESTAMPTZ":      "make_date(-44,3,15) '1800-01-01Z' '1800-01-01Z' '10000-01-01Z' 'infinity' '2026-01-01T00:00:00.000001Z'",
+			"INTERVAL":         "'P1M' 'P30D' 'PT0.000001S' 'P1D'",
+			"TIME":             "'24:00' '00:00:00.000001' '12:00' '12:00'",
+			"INET":             "'10.0.0.2' '10.0.0.0/8' '::1' '10.0.0.2'",
+			"JSONB":            `'{"a":1}' '[1]' '"s"' '[1]'`,
+			"INT[]":            "'{1,2}' '{}' '{1}' '{1}'",
 			"mood":             "'sad' 'happy' 'ok' 'sad'",
 		},
 		keyset.MySQL: {
@@ -175,7 +181,7 @@ func TestValueThatTheDriverConvertedIsRefusedByName(t *testing.T) {
 
 func TestCursorThatDoesNotAdvanceIsAnError(t *testing.T) {
 	// With this setting the server prints 0.30000000000000004 as 0.3.
-	db := open(t, keyset.Postgres, "extra_float_digits=0")
+	db := open(t, keyset.Postgres, "extra_float_digits=0", "default_query_exec_mode=exec")
 	db.fill("DOUBLE PRECISION", "0.30000000000000004", "1")
 	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "does not advance")
 }

@@ -121,7 +121,8 @@ func TestAllStopsAtBreakAndYieldsAnErrorLast(t *testing.T) {
 	db := open(t, keyset.SQLite)
 	db.fill("INT", "1", "2", "3")
 	all := keyset.All(ctx, db, db.list(byID).WithLimits(2, 2), scanID(1), "SELECT id FROM t")
-	for range all {
+	for id, err := range all {
+		must(id, err)
 		break
 	}
 	var results []string

@@ -34,6 +34,8 @@ var (
 	codec   = must(cursor.New(make([]byte, 32), cursor.Options{}))
 	events  = must(keyset.New(codec, "events", keyset.Postgres, keyset.Desc("at").NullsLast(), keyset.Asc("id").Unique())).WithLimits(3, 3)
 	tenants = []int{0, 1}
+
+	execModes = []string{"cache_statement", "cache_describe", "describe_exec", "exec", "simple_protocol"}
 )
 
 func scan(row keyset.Row) (id int64, err error) {
@@ -78,7 +80,7 @@ func checkWalks(t *testing.T, db keysetpgx.Querier) {
 }
 
 func TestPoolAndTransactionWalkEveryRowInEveryExecMode(t *testing.T) {
-	for _, mode := range []string{"cache_statement", "cache_describe", "describe_exec", "exec", "simple_protocol"} {
+	for _, mode := range execModes {
 		t.Run(mode, func(t *testing.T) {
 			pool := openPool(t, mode)
 			checkWalks(t, pool)
@@ -88,6 +90,32 @@ func TestPoolAndTransactionWalkEveryRowInEveryExecMode(t *testing.T) {
 				return nil
 			}))
 		})
+	}
+}
+
+func TestValuesInPgxBinaryFormatsAppearOnce(t *testing.T) {
+	list := must(keyset.New(codec, "values", keyset.Postgres, keyset.Asc("v"), keyset.Asc("id").Unique())).WithLimits(1, 1)
+	scan := func(row keyset.Row) (id int, err error) {
+		err = row.Scan(&id, nil)
+		return id, err
+	}
+	for _, mode := range execModes {
+		pool := openPool(t, mode)
+		for _, v := range []string{
+			"(0.1 * n)::real", "1 + n * 1e-20", "lpad(n::text, 32, '0')::uuid", "int4send(n + 127)", "n > 1", "n * interval '1 day'",
+			"date '2026-10-03' + n", "timestamp '2026-10-04 02:30' + n * interval '1 microsecond'",
+		} {
+			var got []int
+			query := "SELECT id, " + v + " AS v FROM (VALUES (1, 1), (2, 1), (3, 2), (4, 3)) t(id, n)"
+			for id, err := range keysetpgx.All(t.Context(), pool, list, scan, query) {
+				if got = append(got, id); err != nil {
+					t.Error(err)
+				}
+			}
+			if !slices.Equal(got, []int{1, 2, 3, 4}) {
+				t.Errorf("%s in mode %s: got %v", v, mode, got)
+			}
+		}
 	}
 }
 
