@@ -1,0 +1,71 @@
+// Package orders is the shop's order history, paged with keyset.
+package orders
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/larder/larder/cursor"
+	"github.com/larder/larder/keyset"
+	"github.com/larder/larder/keyset/keysethuma"
+)
+
+// Order is one purchase from a tenant.
+type Order struct {
+	ID         int64     `json:"id"`
+	TenantID   int64     `json:"tenantId"`
+	TotalCents int64     `json:"totalCents"`
+	CreatedAt  time.Time `json:"createdAt"`
+}
+
+const selectOrders = "SELECT id, tenant_id, total_cents, created_at FROM orders WHERE tenant_id = ?"
+
+func scanOrder(row keyset.Row) (o Order, err error) {
+	err = row.Scan(&o.ID, &o.TenantID, &o.TotalCents, &o.CreatedAt)
+	return o, err
+}
+
+type listInput struct {
+	TenantID int64 `path:"id"`
+	keysethuma.Params
+}
+
+// Mount serves GET /tenants/{id}/orders from the database that Seed made.
+// Workers that share appKey accept each other's cursors. Close the result once
+// the server has stopped.
+func Mount(api huma.API, dbPath string, appKey []byte) (io.Closer, error) {
+	codec, err := cursor.New(appKey, cursor.Options{})
+	if err != nil {
+		return nil, err
+	}
+	newestFirst, err := keyset.New(codec, "orders", keyset.SQLite, keyset.Desc("created_at"), keyset.Desc("id").Unique())
+	if err != nil {
+		return nil, err
+	}
+	db, err := sql.Open("sqlite", dataSource(dbPath, "ro"))
+	if err != nil {
+		return nil, err
+	}
+	if err := db.Ping(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", dbPath, err), db.Close())
+	}
+
+	huma.Register(api, huma.Operation{
+		OperationID: "list-orders",
+		Summary:     "List a tenant's orders, newest first",
+		Method:      http.MethodGet,
+		Path:        "/tenants/{id}/orders",
+		Errors:      []int{http.StatusBadRequest},
+	}, func(ctx context.Context, in *listInput) (*keysethuma.Output[Order], error) {
+		page, err := keyset.Fetch(ctx, db, newestFirst, in.Request(), scanOrder, selectOrders, in.TenantID)
+		return keysethuma.Respond(&in.Params, page, err)
+	})
+	return db, nil
+}
