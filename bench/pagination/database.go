@@ -1,0 +1,74 @@
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/larder/larder/internal/testdb"
+	"github.com/larder/larder/keyset"
+)
+
+// engine is a database and its spelling of the table.
+type engine struct {
+	server   *testdb.Server
+	dialect  keyset.Dialect
+	options  string
+	version  string // a query for its name and version
+	idType   string
+	timeType string
+	timeOfN  string // a time for row n; a few rows share each
+	analyze  string
+}
+
+var engines = []engine{
+	{
+		testdb.Postgres, keyset.Postgres, "", "SELECT 'PostgreSQL ' || split_part(version(), ' ', 2)", "BIGINT", "TIMESTAMPTZ",
+		"timestamptz '2026-01-01' + n / 3 * interval '1.000001 second'", "VACUUM ANALYZE t",
+	},
+	{
+		testdb.MySQL, keyset.MySQL, "&parseTime=true",
+		"SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1))", "BIGINT", "DATETIME(6)",
+		"TIMESTAMP '2026-01-01 00:00:00' + INTERVAL n DIV 3 * 1000001 MICROSECOND", "ANALYZE TABLE t",
+	},
+	{
+		testdb.SQLite, keyset.SQLite, "", "SELECT 'SQLite ' || sqlite_version()", "INTEGER", "DATETIME",
+		"datetime(1767225600 + n / 3, 'unixepoch')", "ANALYZE",
+	},
+}
+
+type database struct {
+	*sql.DB
+	engine
+	name string
+}
+
+func (e engine) open() database {
+	db := database{DB: must(sql.Open(e.server.Driver, must(e.server.NewDatabase())+e.options)), engine: e}
+	check(db.QueryRow(e.version).Scan(&db.name))
+	must(db.Exec("CREATE TABLE numbers (n BIGINT)"))
+	for n := range 1000 {
+		must(db.Exec(fmt.Sprintf("INSERT INTO numbers VALUES (%d)", n)))
+	}
+	must(db.Exec("CREATE TABLE t (id " + e.idType + " PRIMARY KEY, created_at " + e.timeType +
+		" NOT NULL, status INT NOT NULL, score INT, title VARCHAR(40) NOT NULL)"))
+	must(db.Exec(fmt.Sprintf(`INSERT INTO t
+		SELECT n, %s, n %% 3, CASE WHEN n %% 10 >= 3 THEN n * 7919 %% 100003 END, 'a title of ordinary length'
+		FROM (SELECT a.n * 1000 + b.n AS n FROM numbers a, numbers b) AS pairs WHERE n < %d ORDER BY n`, e.timeOfN, *tableRows)))
+	return db
+}
+
+// index gives the table the index for o, and returns a function that drops it.
+func (db database) index(o order) (drop func()) {
+	columns := o.orderBy()
+	if o.leadDesc && o.idDesc {
+		columns = strings.ReplaceAll(columns, " DESC", "")
+	}
+	must(db.Exec("CREATE INDEX t_order ON t (" + columns + ")"))
+	must(db.Exec(db.analyze))
+	statement := "DROP INDEX t_order"
+	if db.dialect == keyset.MySQL {
+		statement += " ON t"
+	}
+	return func() { must(db.Exec(statement)) }
+}
