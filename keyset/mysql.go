@@ -2,6 +2,7 @@ package keyset
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -41,8 +42,10 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 			kinds[i] = kindFloat
 		case "DECIMAL":
 			kinds[i] = kindDecimal
-		case "DATETIME", "TIMESTAMP", "DATE", "TIME":
+		case "DATETIME", "DATE", "TIME":
 			kinds[i] = kindTime
+		case "TIMESTAMP":
+			kinds[i] = kindSessionTime
 		case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB":
 			kinds[i] = kindBytes
 		case "FLOAT", "ENUM", "SET", "BIT", "JSON", "GEOMETRY", "VECTOR":
@@ -69,8 +72,25 @@ func mysqlValue(text []byte, k kind) (value, error) {
 			return value{}, err
 		}
 		return valueOf(f)
+	case kindSessionTime:
+		if len(text) == 0 {
+			return value{}, errors.New("the page starts at a TIMESTAMP in the hour that summer time repeats, " +
+				"where the server cannot compare; connect with time_zone='+00:00'")
+		}
 	}
 	return value{kind: k, data: text}, nil
+}
+
+// repeats returns a condition that holds if the position's value in column i
+// is a time that happens twice in the session's zone, or "" if it cannot be.
+// The server sorts a TIMESTAMP by its instant but compares it in local time, so
+// such a page would skip or repeat rows. Instead the condition lets any row
+// through and blanks its sort value, which mysqlValue refuses.
+func (w *sqlWriter) repeats(i int) string {
+	if w.firstPage() || w.key[i].kind != kindSessionTime {
+		return ""
+	}
+	return "UNIX_TIMESTAMP(" + w.param(i) + " + INTERVAL 1 HOUR) - UNIX_TIMESTAMP(" + w.param(i) + ") > 3601"
 }
 
 // mayBeLong reports whether a column that holds v might need mysqlSortWholeValues.

@@ -46,7 +46,7 @@ func (p position) appendTo(b []byte) []byte {
 		switch v.kind {
 		case kindInt, kindFloat:
 			body = binary.AppendVarint(scratch, v.number)
-		case kindTime:
+		case kindTime, kindSessionTime:
 			body = pack(scratch, v.data)
 		case kindText:
 			tag, body = shorten(scratch, v.data)
@@ -85,8 +85,8 @@ func parseValue(tag kind, body []byte) (v value, ok bool) {
 	case kindInt, kindFloat:
 		number, n := binary.Varint(body)
 		return value{kind: tag, number: number}, n > 0
-	case kindTime:
-		return value{kind: kindTime, data: unpack(body)}, true
+	case kindTime, kindSessionTime:
+		return value{kind: tag, data: unpack(body)}, true
 	case tagPacked:
 		return value{kind: kindText, data: unpack(body)}, true
 	case tagUUID:

@@ -62,13 +62,14 @@ func (db database) sum(query string) (total int64) {
 
 func (db database) fillForSeeking(rows int) {
 	db.exec(`CREATE TABLE t (id ` + db.pick("BIGINT", "BIGINT", "INTEGER") + ` PRIMARY KEY,
-		tenant INT NOT NULL, spread INT NOT NULL, three INT NOT NULL, block INT NOT NULL, v INT, note VARCHAR(9))`)
+		tenant INT NOT NULL, spread INT NOT NULL, three INT NOT NULL, block INT NOT NULL, v INT, stamp ` + db.pick("INT", "TIMESTAMP NULL", "INT") + `)`)
 	db.exec("CREATE TABLE digits (d INT)")
 	db.exec("INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)")
 	db.exec(fmt.Sprintf(`INSERT INTO t
-		SELECT n, n %% 2, n * 7919 %% 5003, n %% 3, n * 3 / %[1]d, CASE WHEN n %% 20 >= 6 THEN n * 31 %% 997 END, 'note'
+		SELECT n, n %% 2, n * 7919 %% 5003, n %% 3, n * 3 / %[1]d, CASE WHEN n %% 20 >= 6 THEN n * 31 %% 997 END, %[2]s
 		FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*d.d + 10000*e.d AS n
-			FROM digits a, digits b, digits c, digits d, (SELECT d FROM digits WHERE d * 10000 < %[1]d) e) AS numbers ORDER BY n`, rows))
+			FROM digits a, digits b, digits c, digits d, (SELECT d FROM digits WHERE d * 10000 < %[1]d) e) AS numbers ORDER BY n`,
+		rows, db.pick("n", "FROM_UNIXTIME(1700000000 + n)", "n")))
 }
 
 // index makes the index that docs/pagination.md prescribes.
@@ -109,6 +110,7 @@ func onEachOrder(t *testing.T, indexPrefix string, test func(l listing, terms []
 	up, down := term{name: "id"}, term{name: "id", desc: true}
 	orders := [][]term{
 		{{name: "spread", desc: true}, down},
+		{{name: "stamp", desc: true}, down},
 		{{name: "three"}, up},
 		{{name: "three"}, down},
 		{{name: "block", desc: true}, up}, // correlated with id

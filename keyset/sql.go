@@ -96,7 +96,11 @@ func (w *sqlWriter) pageOrder() []Column {
 // selectList adds the sort values to the user's columns.
 func (w *sqlWriter) selectList() string {
 	return "SELECT q.*, " + w.eachColumn(func(c Column) string {
-		return w.dialect.verbatim(w.column(c)) + " AS larder_key" + strconv.Itoa(slices.Index(w.order, c))
+		i, value := slices.Index(w.order, c), w.dialect.verbatim(w.column(c))
+		if repeats := w.repeats(i); repeats != "" {
+			value = "IF(" + repeats + ", '', " + value + ")"
+		}
+		return value + " AS larder_key" + strconv.Itoa(i)
 	})
 }
 
@@ -115,6 +119,11 @@ func (w *sqlWriter) where(spans []span) string {
 	conditions := make([]string, len(spans))
 	for i, s := range spans {
 		conditions[i] = w.condition(s)
+	}
+	for i := range w.order {
+		if repeats := w.repeats(i); repeats != "" {
+			conditions = append(conditions, repeats)
+		}
 	}
 	return " WHERE " + strings.Join(conditions, " OR ")
 }

@@ -19,6 +19,8 @@ const (
 	kindBytes   kind = 4
 	kindDecimal kind = 5
 	kindTime    kind = 6 // as text
+
+	kindSessionTime kind = 9 // a MySQL TIMESTAMP, as text in the session's zone
 )
 
 // value is one sort value, exactly as the database returned it.

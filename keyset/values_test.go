@@ -163,6 +163,30 @@ func TestZonelessTimestampsSurviveTheProcessZone(t *testing.T) {
 	}
 }
 
+func TestMySQLTimestampInARepeatedHourIsRefusedByName(t *testing.T) {
+	const clocksGoBack = 1793512800 // 2026-11-01 06:00 UTC
+	db := open(t, keyset.MySQL)
+	db.exec("INSERT IGNORE INTO mysql.time_zone VALUES (9000, 'N')")
+	db.exec("INSERT IGNORE INTO mysql.time_zone_name VALUES ('Test/Summer', 9000)")
+	db.exec("INSERT IGNORE INTO mysql.time_zone_transition_type VALUES (9000, 0, -18000, 0, 'W'), (9000, 1, -14400, 1, 'S')")
+	db.exec("INSERT IGNORE INTO mysql.time_zone_transition VALUES (9000, 1772953200, 1), (9000, ?, 0)", clocksGoBack)
+	db.SetMaxOpenConns(1)
+	fill := func(minutes ...int) {
+		var times []string
+		for _, m := range minutes {
+			times = append(times, fmt.Sprintf("FROM_UNIXTIME(%d)", clocksGoBack+60*m))
+		}
+		db.exec("SET time_zone = '+00:00'")
+		db.fill("TIMESTAMP(6) NULL", times...)
+		db.exec("SET time_zone = 'Test/Summer'")
+	}
+	fill(-61, -200, 60, 61, 200)
+	db.matchesBothWays()
+	fill(-10, 10) // 01:50 in summer, then 01:10 in winter
+	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "time_zone")
+	db.table(keyset.Desc("v"), byID).refuses(1, `"v"`, "time_zone")
+}
+
 func TestSQLiteTimesInMixedSpellingsAppearOnce(t *testing.T) {
 	db := open(t, keyset.SQLite)
 	db.fill("DATETIME", "CURRENT_TIMESTAMP", "CURRENT_TIMESTAMP", "'2026-01-01T00:00:00Z'", "1767225600")
