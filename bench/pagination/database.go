@@ -1,10 +1,11 @@
-package main
+package pagination
 
 import (
 	"database/sql"
 	"fmt"
 	"strings"
 
+	"github.com/larder/larder/bench/internal/measure"
 	"github.com/larder/larder/internal/testdb"
 	"github.com/larder/larder/keyset"
 )
@@ -44,17 +45,17 @@ type database struct {
 }
 
 func (e engine) open() database {
-	db := database{DB: must(sql.Open(e.server.Driver, must(e.server.NewDatabase())+e.options)), engine: e}
-	check(db.QueryRow(e.version).Scan(&db.name))
-	must(db.Exec("CREATE TABLE numbers (n BIGINT)"))
+	db := database{DB: measure.Must(sql.Open(e.server.Driver, measure.Must(e.server.NewDatabase())+e.options)), engine: e}
+	measure.Check(db.QueryRow(e.version).Scan(&db.name))
+	measure.Must(db.Exec("CREATE TABLE numbers (n BIGINT)"))
 	for n := range 1000 {
-		must(db.Exec(fmt.Sprintf("INSERT INTO numbers VALUES (%d)", n)))
+		measure.Must(db.Exec(fmt.Sprintf("INSERT INTO numbers VALUES (%d)", n)))
 	}
-	must(db.Exec("CREATE TABLE t (id " + e.idType + " PRIMARY KEY, created_at " + e.timeType +
+	measure.Must(db.Exec("CREATE TABLE t (id " + e.idType + " PRIMARY KEY, created_at " + e.timeType +
 		" NOT NULL, status INT NOT NULL, score INT, title VARCHAR(40) NOT NULL)"))
-	must(db.Exec(fmt.Sprintf(`INSERT INTO t
+	measure.Must(db.Exec(fmt.Sprintf(`INSERT INTO t
 		SELECT n, %s, n %% 3, CASE WHEN n %% 10 >= 3 THEN n * 7919 %% 100003 END, 'a title of ordinary length'
-		FROM (SELECT a.n * 1000 + b.n AS n FROM numbers a, numbers b) AS pairs WHERE n < %d ORDER BY n`, e.timeOfN, *tableRows)))
+		FROM (SELECT a.n * 1000 + b.n AS n FROM numbers a, numbers b) AS pairs WHERE n < %d ORDER BY n`, e.timeOfN, tableRows)))
 	return db
 }
 
@@ -64,11 +65,11 @@ func (db database) index(o order) (drop func()) {
 	if o.leadDesc && o.idDesc {
 		columns = strings.ReplaceAll(columns, " DESC", "")
 	}
-	must(db.Exec("CREATE INDEX t_order ON t (" + columns + ")"))
-	must(db.Exec(db.analyze))
+	measure.Must(db.Exec("CREATE INDEX t_order ON t (" + columns + ")"))
+	measure.Must(db.Exec(db.analyze))
 	statement := "DROP INDEX t_order"
 	if db.dialect == keyset.MySQL {
 		statement += " ON t"
 	}
-	return func() { must(db.Exec(statement)) }
+	return func() { measure.Must(db.Exec(statement)) }
 }

@@ -1,4 +1,4 @@
-package main
+package pagination
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/larder/larder/bench/internal/measure"
 	"github.com/larder/larder/keyset"
 )
 
@@ -26,19 +27,18 @@ func scanItem(row keyset.Row) (it item, err error) {
 type pageResult struct {
 	database     string
 	order        order
-	second, deep time.Duration // Fetch
-	best         time.Duration // the fastest hand-written query for the deep page
-	bestName     string
-	offset, or   time.Duration
+	second, deep measure.Nanos // Fetch
+	best         measure.Nanos // the fastest hand-written query for the deep page
+	offset, or   measure.Nanos
 	cursorLength int
 }
 
-func (db database) measure(o order) pageResult {
+func (db database) timeOrder(o order) pageResult {
 	defer db.index(o)()
-	depth := *tableRows * 9 / 10
-	list := must(keyset.New(codec, "bench", db.dialect, o.columns()...)).WithLimits(pageSize, depth)
+	depth := tableRows * 9 / 10
+	list := measure.Must(keyset.New(codec, "bench", db.dialect, o.columns()...)).WithLimits(pageSize, depth)
 	fetch := func(token string, limit int) keyset.Page[item] {
-		return must(keyset.Fetch(context.Background(), db, list, keyset.Request{Cursor: token, Limit: limit}, scanItem, selectAll))
+		return measure.Must(keyset.Fetch(context.Background(), db, list, keyset.Request{Cursor: token, Limit: limit}, scanItem, selectAll))
 	}
 	second := *fetch("", pageSize).PageInfo.NextCursor
 	before := fetch("", depth)
@@ -46,50 +46,55 @@ func (db database) measure(o order) pageResult {
 	want := fetch(deep, pageSize).Items
 
 	// contender also checks that the query returns the page that Fetch does.
-	contender := func(query string, args ...any) func() {
-		return func() {
+	contender := func(query string, args ...any) measure.Loop {
+		return measure.Each(func(int) {
 			if got := db.query(query, args); !slices.EqualFunc(got, want, func(a, b item) bool { return a.ID == b.ID }) {
 				panic(fmt.Sprintf("%s disagrees with Fetch on %s", query, db.name))
 			}
-		}
+		})
 	}
 	result := pageResult{database: db.name, order: o, cursorLength: len(deep)}
-	result.offset = medians(contender(fmt.Sprint(selectAll, db.fullOrderBy(o), " LIMIT ", pageSize+1, " OFFSET ", depth)))[0]
+	result.offset = once(contender(fmt.Sprint(selectAll, db.fullOrderBy(o), " LIMIT ", pageSize+1, " OFFSET ", depth)))
 
-	contenders := []func(){func() { fetch(second, pageSize) }, func() { fetch(deep, pageSize) }}
-	var names []string
+	contenders := []measure.Loop{measure.Each(func(int) { fetch(second, pageSize) }), measure.Each(func(int) { fetch(deep, pageSize) })}
 	lead := db.storedValue(o.lead, boundary)
 	for name, form := range db.handWritten(o, lead == nil) {
 		query, args := db.bind(form, lead, boundary)
 		run := contender(query, args...)
 		// A form that scans would empty the caches under the others.
-		scans := min(timeOnce(run), timeOnce(run)) > 10*timeOnce(contenders[1])
-		if !scans {
-			names, contenders = append(names, name), append(contenders, run)
+		took := once(run)
+		if took < 10*once(contenders[1]) {
+			contenders = append(contenders, run)
 		}
 		if name == plainOR {
-			result.or = medians(run)[0]
+			result.or = took
 		}
 	}
-	times := medians(contenders...)
-	result.second, result.deep = times[0], times[1]
-	if len(names) == 0 {
-		panic("no hand-written query seeks on " + db.name + " for " + o.name)
-	}
-	result.best = slices.Min(times[2:])
-	result.bestName = names[slices.Index(times[2:], result.best)]
+	times := measure.Compare(1, contenders...)
+	result.second, result.deep, result.best = times[0], times[1], slices.Min(times[2:])
 	return result
+}
+
+// once is a median of few runs, for a query that may be slow.
+func once(query measure.Loop) measure.Nanos {
+	times := make([]measure.Nanos, 7)
+	for i := range times {
+		start := time.Now()
+		query(0, 1)
+		times[i] = measure.Since(start)
+	}
+	return measure.Quantile(times, 0.5)
 }
 
 // query reads a page and the extra row that tells whether there is more.
 func (db database) query(query string, args []any) []item {
-	rows := must(db.Query(query, args...))
+	rows := measure.Must(db.Query(query, args...))
 	defer rows.Close()
 	items := make([]item, 0, pageSize+1)
 	for rows.Next() {
-		items = append(items, must(scanItem(rows)))
+		items = append(items, measure.Must(scanItem(rows)))
 	}
-	check(rows.Err())
+	measure.Check(rows.Err())
 	return items[:min(len(items), pageSize)]
 }
 
@@ -98,6 +103,6 @@ func (db database) storedValue(column string, id int64) (value any) {
 	if db.dialect == keyset.SQLite {
 		column = "+" + column // the text of a time, not the driver's reading of it
 	}
-	check(db.QueryRow(fmt.Sprint("SELECT ", column, " FROM t WHERE id = ", id)).Scan(&value))
+	measure.Check(db.QueryRow(fmt.Sprint("SELECT ", column, " FROM t WHERE id = ", id)).Scan(&value))
 	return value
 }

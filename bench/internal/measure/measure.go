@@ -1,0 +1,97 @@
+// Package measure times contenders side by side and prints Markdown tables.
+package measure
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Loop does n operations. from says where in its input to start, and differs
+// between goroutines and between turns.
+type Loop func(from, n int)
+
+// Each makes a Loop of an operation so slow that a call's cost does not matter.
+func Each(op func(i int)) Loop {
+	return func(from, n int) {
+		for i := range n {
+			op(from + i)
+		}
+	}
+}
+
+// Nanos is a time in nanoseconds, which keeps its fraction.
+type Nanos float64
+
+// Since returns the time since start.
+func Since(start time.Time) Nanos { return Nanos(time.Since(start)) }
+
+// Budget is about how long Compare spends on each contender.
+var Budget = 300 * time.Millisecond
+
+const turns = 21
+
+// Compare returns each contender's median time for one operation: the elapsed
+// time over the operations of all goroutines. Contenders take turns in a
+// shuffled order, so that noise treats them alike.
+func Compare(goroutines int, contenders ...Loop) []Nanos {
+	runtime.GC()
+	counts := make([]int, len(contenders))
+	for i, loop := range contenders {
+		// Finding the count also warms the contender up.
+		for counts[i] = 1; turn(loop, goroutines, counts[i]) < Nanos(Budget/turns); {
+			counts[i] += counts[i]/2 + 1
+		}
+	}
+	samples := make([][]Nanos, len(contenders))
+	for range turns {
+		for _, i := range rand.Perm(len(contenders)) {
+			samples[i] = append(samples[i], turn(contenders[i], goroutines, counts[i])/Nanos(goroutines*counts[i]))
+		}
+	}
+	medians := make([]Nanos, len(samples))
+	for i := range samples {
+		medians[i] = Quantile(samples[i], 0.5)
+	}
+	return medians
+}
+
+func turn(loop Loop, goroutines, n int) Nanos {
+	var group sync.WaitGroup
+	start := time.Now()
+	for range goroutines - 1 {
+		group.Go(func() { loop(rand.N(1<<30), n) })
+	}
+	loop(rand.N(1<<30), n)
+	group.Wait()
+	return Since(start)
+}
+
+// Quantile sorts samples and returns the one below which a fraction q lie.
+func Quantile[T cmp.Ordered](samples []T, q float64) T {
+	slices.Sort(samples)
+	return samples[min(int(q*float64(len(samples))), len(samples)-1)]
+}
+
+// Must panics on an error, so that deferred calls still stop the servers.
+func Must[T any](v T, err error) T {
+	Check(err)
+	return v
+}
+
+// Check is Must for a bare error.
+func Check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// Expect panics unless an operation did what is being measured.
+func Expect(did bool) {
+	if !did {
+		panic("an operation did not do what is being measured")
+	}
+}

@@ -1,0 +1,64 @@
+// Command bench measures Larder beside its peers and prints Markdown tables.
+// It runs every suite, or those named as arguments. Run nothing else meanwhile.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"runtime/pprof"
+	"slices"
+
+	"github.com/larder/larder/bench/internal/measure"
+	"github.com/larder/larder/bench/local"
+	"github.com/larder/larder/bench/pagination"
+)
+
+type suite struct {
+	name string
+	run  func()
+}
+
+func main() {
+	if local.RunChild() {
+		return
+	}
+	traces := flag.String("traces", "", "a `folder` of *.trace.gz files, each a run of big-endian int32 keys")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+	flag.DurationVar(&measure.Budget, "time", measure.Budget, "time for each contender in each row")
+	suites := []suite{
+		{"headline", local.Headline},
+		{"processes", local.Processes},
+		{"traces", func() { local.Traces(*traces) }},
+		{"bytes", local.Bytes},
+		{"typed", local.Typed},
+		{"pressure", local.Pressure},
+		{"growth", local.Growth},
+		{"cursors", pagination.Cursors},
+		{"pages", pagination.Pages},
+	}
+	var names []string
+	for _, s := range suites {
+		names = append(names, s.name)
+	}
+	flag.Usage = func() {
+		fmt.Fprintf(os.Stderr, "usage: bench [flags] [suite...]\nsuites: %v\n", names)
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	for _, name := range flag.Args() {
+		if !slices.Contains(names, name) {
+			log.Fatalf("there is no suite %q; there are %v", name, names)
+		}
+	}
+	if *profile != "" {
+		measure.Check(pprof.StartCPUProfile(measure.Must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	for _, s := range suites {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), s.name) {
+			s.run()
+		}
+	}
+}
