@@ -1,0 +1,90 @@
+package metrics_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/metrics"
+)
+
+func newCache(t *testing.T) *larder.Cache {
+	t.Helper()
+	c, err := larder.New(nil, larder.Options{OnError: func(error) {}})
+	must(t, err)
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// expect scrapes c through a registry that checks the metrics' consistency.
+func expect(t *testing.T, c *larder.Cache, lines ...string) {
+	t.Helper()
+	registry := prometheus.NewPedanticRegistry()
+	must(t, registry.Register(metrics.NewCollector(c)))
+	scrape := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	for _, line := range lines {
+		if !strings.Contains(scrape.Body.String(), "\n"+line+"\n") {
+			t.Errorf("no line %s in:\n%s", line, scrape.Body)
+		}
+	}
+}
+
+func TestCountsFollowTheCache(t *testing.T) {
+	c := newCache(t)
+	must(t, larder.Set(t.Context(), c, "a", 1, time.Hour))
+	for _, key := range []string{"a", "a", "b"} {
+		_, _, err := larder.Get[int](t.Context(), c, key)
+		must(t, err)
+	}
+	expect(t, c, "larder_up 1", "larder_hits_total 2", "larder_misses_total 1", "larder_writes_total 1",
+		"larder_entries 1", "larder_max_entries 10000")
+
+	problems, err := testutil.CollectAndLint(metrics.NewCollector(c))
+	must(t, err)
+	if len(problems) > 0 {
+		t.Errorf("the metrics break Prometheus's conventions: %v", problems)
+	}
+}
+
+func TestAStoreThatDoesNotAnswerIsDown(t *testing.T) {
+	c := newCache(t)
+	must(t, c.Close())
+	expect(t, c, "larder_up 0")
+}
+
+func TestIntervalsOfAnyNameHaveTheirOwnSeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCache(t)
+		register := func(c *larder.Cache, key string, failure error) {
+			_, err := larder.Interval(c, key, time.Minute, func(context.Context) (int, error) { return 1, failure })
+			must(t, err)
+		}
+		register(c, "\xff", errors.New("down"))
+		register(c.Scope("a", "b"), "rates", nil)
+		register(c.Scope("a/b"), "rates", nil)
+		synctest.Wait()
+		expect(t, c,
+			`larder_interval_failing{key="\\xff",scope=""} 1`,
+			`larder_interval_failing{key="rates",scope="/a/b"} 0`,
+			`larder_interval_period_seconds{key="rates",scope="/a\\/b"} 60`,
+			`larder_interval_last_run_timestamp_seconds{key="rates",scope="/a/b"} 9.466848e+08`)
+	})
+}
