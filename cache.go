@@ -146,50 +146,6 @@ func (c *Cache) Close() error {
 	return nil
 }
 
-// spawn runs f in a goroutine that Close waits for, unless the cache is closed.
-func (c *core) spawn(f func()) bool {
-	c.spawning.Lock()
-	defer c.spawning.Unlock()
-	if c.life.Err() != nil {
-		return false
-	}
-	c.background.Go(f)
-	return true
-}
-
-// waitBriefly is bounded because a loader may ignore its context, or may be
-// the very caller that is waiting.
-func (c *core) waitBriefly(group *sync.WaitGroup) {
-	ctx, cancel := context.WithTimeout(context.Background(), c.options.LockWait)
-	go func() {
-		group.Wait()
-		cancel()
-	}()
-	<-ctx.Done()
-}
-
-// untilClosed returns a context that also ends when the cache is closed.
-func (c *core) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(c.life, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-	}
-}
-
 func (c *Cache) key(space store.Space, name string) store.Key {
 	return store.Key{Space: space, Scope: c.scope, Name: name}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -3,8 +3,6 @@ package larder
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/larder/larder/store"
@@ -95,50 +93,3 @@ const (
 	minRetry = 100 * time.Millisecond
 	maxRetry = 10 * time.Second
 )
-
-// awaitOther waits for whoever kept a refresh from running.
-func (j *job) awaitOther(ctx context.Context, w *want) error {
-	if w.leads {
-		return j.store.Await(ctx, w.flight.key, w.flight.token.Load())
-	}
-	timer := time.NewTimer(j.options.LoadTimeout)
-	defer timer.Stop()
-	select {
-	case <-w.flight.done:
-	case <-timer.C:
-		j.flights.abandon(w.flight)
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// contained returns a producer for one key that cannot harm its caller: it
-// turns a panic or runtime.Goexit into an error, and gives up at LoadTimeout
-// even if the loader ignores its context.
-func (c *core) contained(produce producer) producer {
-	return func(ctx context.Context, flights []*flight) error {
-		ctx, cancel := context.WithTimeout(ctx, c.options.LoadTimeout)
-		defer cancel()
-		// A loader that overruns writes to this stand-in, not to the flight.
-		standIn, done := &flight{key: flights[0].key}, make(chan error, 1)
-		go func() {
-			err := errGoexit
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("the loader panicked: %v\n%s", cause, debug.Stack())
-				}
-				done <- err
-			}()
-			err = produce(ctx, []*flight{standIn})
-		}()
-		timer := time.NewTimer(c.options.LoadTimeout)
-		defer timer.Stop()
-		select {
-		case err := <-done:
-			flights[0].result, flights[0].storeErr = standIn.result, cmp.Or(flights[0].storeErr, standIn.storeErr)
-			return err
-		case <-timer.C:
-			return fmt.Errorf("the loader took longer than LoadTimeout (%v): %w", c.options.LoadTimeout, context.DeadlineExceeded)
-		}
-	}
-}

@@ -161,9 +161,9 @@ func (c *core) earliestRefresh(f *facts) store.Instant {
 // volunteers draws whether this reader should refresh an entry early, by the
 // XFetch rule of Vattani, Chierichetti and Lowenstein.
 func (c *core) volunteers(f *facts) bool {
-	now := c.soon()
+	now := store.Instant(c.clock.Recent())
 	if f.delta == 0 || c.options.Beta == 0 || now < c.earliestRefresh(f) {
 		return false
 	}
-	return -float64(f.delta)*c.options.Beta*math.Log(1-rand.Float64()) >= float64(f.expires-now)+float64(time.Millisecond)
+	return -float64(f.delta)*c.options.Beta*math.Log(1-rand.Float64()) >= float64(f.expires-now)
 }
