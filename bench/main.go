@@ -10,6 +10,7 @@ import (
 	"runtime/pprof"
 	"slices"
 
+	"github.com/larder/larder/bench/interfaces"
 	"github.com/larder/larder/bench/internal/measure"
 	"github.com/larder/larder/bench/local"
 	"github.com/larder/larder/bench/pagination"
@@ -35,6 +36,9 @@ func main() {
 		{"typed", local.Typed},
 		{"pressure", local.Pressure},
 		{"growth", local.Growth},
+		{"operations", interfaces.Operations},
+		{"command", interfaces.Command},
+		{"shop", interfaces.Shop},
 		{"cursors", pagination.Cursors},
 		{"pages", pagination.Pages},
 	}

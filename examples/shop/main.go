@@ -1,0 +1,45 @@
+// Shop is a small web service that uses all of Larder. It starts four worker
+// processes on one port, which share one cache, and replaces any that dies.
+//
+//	go run ./examples/shop [--addr 127.0.0.1:8080] [--redis redis://localhost:6379]
+//
+// SHOP_APP_KEY, of at least 32 bytes, seals its cursors. Without it the shop
+// makes a key of its own, and cursors end with the run.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// What the supervisor tells its workers, through the environment.
+const (
+	envAppKey = "SHOP_APP_KEY"
+	envWorker = "SHOP_WORKER"
+	envTable  = "SHOP_TABLE"
+	envOrders = "SHOP_ORDERS"
+	envRedis  = "SHOP_REDIS"
+)
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:8080", "the address to listen on")
+	redisURL := flag.String("redis", "", "a Redis `URL`, to share the cache with shops on other hosts")
+	flag.Parse()
+	log.SetFlags(0)
+	log.SetPrefix("shop: ")
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	var err error
+	if os.Getenv(envWorker) == "" {
+		err = supervise(ctx, *addr, *redisURL)
+	} else {
+		err = work(ctx)
+	}
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
