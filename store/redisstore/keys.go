@@ -1,0 +1,81 @@
+package redisstore
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/larder/larder/store"
+)
+
+// keyspace is an app's name and a colon. It gives each store.Key a Redis key:
+//
+//	app:name                   an entry of the root scope
+//	app:#space/part/part:name  any other
+//
+// Braces are escaped, so a cluster hashes the whole of such a key, and a key
+// that holds it in braces has the same slot.
+type keyspace string
+
+var spaces = []string{store.Entries: "#entry", store.Locks: "#lock", store.Tags: "#tag", store.Intervals: "#interval"}
+
+var (
+	nameEscaper = strings.NewReplacer("%", "%25", "#", "%23", "{", "%7B", "}", "%7D")
+	partEscaper = strings.NewReplacer("/", "%2F", ":", "%3A")
+	globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+)
+
+func (k keyspace) entry(key store.Key) string {
+	if key.Space == store.Entries && key.Scope == "" {
+		return string(k) + nameEscaper.Replace(key.Name)
+	}
+	return k.path(key.Space, key.Scope) + ":" + nameEscaper.Replace(key.Name)
+}
+
+func (k keyspace) path(space store.Space, scope store.Scope) string {
+	path := string(k) + spaces[space]
+	for _, part := range scope.Parts() {
+		path += "/" + partEscaper.Replace(nameEscaper.Replace(part))
+	}
+	return path
+}
+
+func (k keyspace) leasePrefix() string       { return string(k) + "#lease:{" }
+func (k keyspace) lease(entry string) string { return k.leasePrefix() + entry + "}" }
+func (k keyspace) receipt(entry, id string) string {
+	return string(k) + "#receipt:{" + entry + "}" + id
+}
+func (k keyspace) channel() string { return string(k) + "#changes" }
+
+// pattern matches the entries of a scope and of those nested in it. For the
+// root scope's it matches every key of the app.
+func (k keyspace) pattern(space store.Space, scope store.Scope) string {
+	if space == store.Entries && scope == "" {
+		return string(k) + "*"
+	}
+	return globEscaper.Replace(k.path(space, scope)) + "[/:]*"
+}
+
+// parse undoes entry. It reports false for what entry cannot have returned.
+func (k keyspace) parse(entry string) (key store.Key, ok bool) {
+	name := strings.TrimPrefix(entry, string(k))
+	if strings.HasPrefix(name, "#") {
+		var path string
+		path, name, _ = strings.Cut(name, ":")
+		parts := strings.Split(path, "/")
+		key.Space = store.Space(max(slices.Index(spaces, parts[0]), 0))
+		for _, part := range parts[1:] {
+			part, _ = url.PathUnescape(part)
+			key.Scope = key.Scope.Child(part)
+		}
+	}
+	key.Name, _ = url.PathUnescape(name)
+	return key, key.Name != "" && len(key.Name) <= store.MaxKey && k.entry(key) == entry
+}
+
+// parseLease undoes lease and entry.
+func (k keyspace) parseLease(lease string) (store.Key, bool) {
+	entry, ok := strings.CutSuffix(strings.TrimPrefix(lease, k.leasePrefix()), "}")
+	key, valid := k.parse(entry)
+	return key, ok && valid
+}

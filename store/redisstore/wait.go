@@ -1,0 +1,80 @@
+package redisstore
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/larder/larder/store"
+)
+
+// A lease can end by lapsing, or in a failover, and no notice tells of either.
+// So one goroutine for each awaited lease polls it. It pauses for a tenth of
+// the time waited so far, within these bounds.
+const (
+	shortestPoll = time.Millisecond
+	longestPoll  = 20 * time.Millisecond
+)
+
+type waits struct {
+	mu     sync.Mutex
+	leases map[awaited]*wait
+}
+
+type awaited struct {
+	key   store.Key
+	token uint64
+}
+
+type wait struct {
+	waiters int // guarded by waits.mu
+	stop    context.CancelFunc
+	done    chan struct{}
+	err     error // set before done is closed
+}
+
+// Await implements store.Store.
+func (s *Store) Await(ctx context.Context, key store.Key, token uint64) error {
+	lease := awaited{key, token}
+	w := s.enrol(lease)
+	defer func() {
+		s.waits.mu.Lock()
+		defer s.waits.mu.Unlock()
+		if w.waiters--; w.waiters == 0 {
+			w.stop()
+			delete(s.waits.leases, lease)
+		}
+	}()
+	select {
+	case <-w.done:
+		return w.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Store) enrol(lease awaited) *wait {
+	s.waits.mu.Lock()
+	defer s.waits.mu.Unlock()
+	w := s.waits.leases[lease]
+	if w == nil {
+		ctx, stop := context.WithCancel(s.link.life)
+		w = &wait{stop: stop, done: make(chan struct{})}
+		s.waits.leases[lease] = w
+		go func() {
+			w.err = s.poll(ctx, lease)
+			close(w.done)
+		}()
+	}
+	w.waiters++
+	return w
+}
+
+func (s *Store) poll(ctx context.Context, lease awaited) error {
+	for start := time.Now(); sleep(ctx, min(max(time.Since(start)/10, shortestPoll), longestPoll)); {
+		if holder, err := s.Holder(ctx, lease.key); holder.Token != lease.token && ctx.Err() == nil {
+			return err
+		}
+	}
+	return store.ErrClosed // or nobody is left to hear it
+}

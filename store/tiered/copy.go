@@ -1,0 +1,75 @@
+package tiered
+
+import (
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/larder/larder/store"
+)
+
+// A copy is an entry of the near store, never pinned. Its Meta is a stamp and
+// then the original's Meta. A stamp is a byte for its layout, a byte that is 1
+// if the original is pinned, and four little-endian numbers: when Redis was
+// asked, and the original's version, time of writing and expiry.
+const (
+	stampLayout = 1
+	stampSize   = 2 + 4*8
+)
+
+func (s *Store) nearKey(key store.Key) store.Key {
+	return store.Key{Scope: s.scopes[key.Space] + key.Scope, Name: key.Name}
+}
+
+func (s *Store) nearKeys(keys []store.Key) []store.Key {
+	near := make([]store.Key, len(keys))
+	for i, key := range keys {
+		near[i] = s.nearKey(key)
+	}
+	return near
+}
+
+// copyOf returns the write that makes a copy, unless none can be kept.
+func (s *Store) copyOf(e *store.Entry, asked store.Instant) (store.Write, bool) {
+	meta := append(make([]byte, 0, stampSize+len(e.Meta)), stampLayout, 0)
+	if e.Pinned {
+		meta[1] = 1
+	}
+	for _, n := range [...]uint64{uint64(asked), e.Version, uint64(e.Written), uint64(e.Expires)} {
+		meta = binary.LittleEndian.AppendUint64(meta, n)
+	}
+	w := store.Write{
+		Item: store.Item{Value: e.Value, Format: e.Format, Meta: append(meta, e.Meta...)},
+		TTL:  min(asked.Add(s.maxStale), e.Expires).Sub(store.Now()),
+	}
+	return w, w.TTL >= time.Millisecond && len(w.Meta) <= store.MaxMeta
+}
+
+// restore turns a copy into its original, if it may still be served. The copy's
+// own expiry does not settle that: its writer may have been paused, or have a
+// longer MaxStale.
+func (s *Store) restore(e *store.Entry) bool {
+	stamp := e.Meta
+	if len(stamp) < stampSize || stamp[0] != stampLayout {
+		return false
+	}
+	number := func(i int) uint64 { return binary.LittleEndian.Uint64(stamp[2+8*i:]) }
+	asked, expires, now := store.Instant(number(0)), store.Instant(number(3)), store.Now()
+	until := min(asked.Add(s.maxStale), expires)
+	if now >= until || now < asked { // the clock may have been set back
+		return false
+	}
+	e.Meta, e.Pinned = stamp[stampSize:], stamp[1] == 1
+	e.Version, e.Written, e.Expires = number(1), store.Instant(number(2)), expires
+	e.WitnessUntil = min(e.WitnessUntil, until)
+	return true
+}
+
+// copyVersion returns the version that this host would serve, or 0.
+func (s *Store) copyVersion(key store.Key) uint64 {
+	e, found, err := s.near.Peek(context.Background(), s.nearKey(key))
+	if err != nil || !found || !s.restore(&e) {
+		return 0
+	}
+	return e.Version
+}

@@ -1,0 +1,132 @@
+package tiered
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/larder/larder/store"
+)
+
+// Get implements store.Store.
+func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
+	e, found, err := s.near.Get(ctx, s.nearKey(key), dst)
+	if err == nil && found && s.restore(&e) {
+		return e, true, nil
+	}
+	return s.getFar(ctx, key, dst)
+}
+
+func (s *Store) getFar(ctx context.Context, key store.Key, dst []byte) (e store.Entry, found bool, err error) {
+	err = s.GetMany(ctx, []store.Key{key}, func(_ int, got store.Entry) {
+		e, found = got, true
+		e.Value, e.Meta = append(dst, got.Value...), slices.Clone(got.Meta)
+	})
+	return e, found, err
+}
+
+// miss is a key that has no copy to serve.
+type miss struct {
+	index   int // in the caller's keys
+	far     store.Key
+	near    store.Key
+	seen    uint64 // the near store's version of a copy that is too old
+	token   uint64 // of the near lease: ours if filling, else its holder's
+	filling bool
+}
+
+// GetMany implements store.Store.
+//
+// A copy is made under the near store's lease, taken before Redis is asked. So
+// one reader on the host asks, and a write or a notice that comes before the
+// reply ends the lease and keeps the old value out.
+func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
+	misses := make([]miss, len(keys))
+	for i, key := range keys {
+		misses[i] = miss{index: i, far: key, near: s.nearKey(key)}
+	}
+	misses, err := s.readNear(ctx, misses, found)
+	if err != nil || len(misses) == 0 {
+		return err
+	}
+	var own, others []miss
+	for _, m := range misses {
+		// If the near store is full or stuck, Redis is read all the same.
+		lease, outcome, err := s.near.Acquire(ctx, m.near, store.Claim{TTL: s.far.Timeout(), Seen: m.seen})
+		m.token, m.filling = lease.Token, err == nil && outcome == store.Granted
+		if m.filling || err != nil {
+			own = append(own, m)
+		} else {
+			others = append(others, m)
+		}
+	}
+	if err := s.readFar(ctx, own, found); err != nil || len(others) == 0 {
+		return err
+	}
+	return s.follow(ctx, others, found)
+}
+
+// follow waits a little for other readers' copies, and reads from Redis what
+// they do not bring: the key may be absent, or the reader stopped. The wait
+// comes out of this call's budget.
+func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store.Entry)) error {
+	budget, cancel := context.WithTimeout(ctx, s.far.Timeout())
+	defer cancel()
+	patience, cancel := context.WithTimeout(ctx, s.far.Timeout()/4)
+	defer cancel()
+	for _, m := range misses {
+		if m.token != 0 && s.near.Await(patience, m.near, m.token) != nil {
+			break
+		}
+	}
+	misses, err := s.readNear(ctx, misses, found)
+	if err != nil {
+		return err
+	}
+	if err = s.readFar(budget, misses, found); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("%w: Redis: no answer within %v", store.ErrUnavailable, s.far.Timeout())
+	}
+	return err
+}
+
+// readNear serves what has a copy, and returns the rest.
+func (s *Store) readNear(ctx context.Context, misses []miss, found func(int, store.Entry)) ([]miss, error) {
+	const served = -1
+	keys := make([]store.Key, len(misses))
+	for i := range misses {
+		keys[i] = misses[i].near
+	}
+	err := s.near.GetMany(ctx, keys, func(i int, e store.Entry) {
+		if misses[i].seen = e.Version; s.restore(&e) {
+			found(misses[i].index, e)
+			misses[i].index = served
+		}
+	})
+	return slices.DeleteFunc(misses, func(m miss) bool { return m.index == served }), err
+}
+
+// readFar asks Redis, and makes the copies whose leases it holds.
+func (s *Store) readFar(ctx context.Context, misses []miss, found func(int, store.Entry)) error {
+	keys := make([]store.Key, len(misses))
+	for i := range misses {
+		keys[i] = misses[i].far
+	}
+	defer func() {
+		for _, m := range misses {
+			if m.filling {
+				_, _ = s.near.Release(context.WithoutCancel(ctx), m.near, m.token) // or it lapses
+			}
+		}
+	}()
+	asked := store.Now()
+	return s.far.GetMany(ctx, keys, func(i int, e store.Entry) {
+		m := &misses[i]
+		if w, ok := s.copyOf(&e, asked); ok && m.filling {
+			w.If, w.Match = store.IfLeased, m.token
+			_, err := s.near.Set(ctx, m.near, w)
+			m.filling = err != nil // what the near store cannot hold is served from Redis
+		}
+		found(m.index, e)
+	})
+}

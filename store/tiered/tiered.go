@@ -1,0 +1,172 @@
+// Package tiered is a store that keeps copies of what is in Redis in a store
+// nearby: the host's shared memory, or the process's own.
+//
+// A copy is served for at most MaxStale after Redis was asked for it. That
+// alone bounds staleness, whatever happens to links, servers and processes.
+// Notices of writes only remove copies sooner.
+package tiered
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/larder/larder/store"
+	"github.com/larder/larder/store/redisstore"
+)
+
+// Options configures a Store. The zero value gives the defaults.
+type Options struct {
+	// MaxStale is the longest that a host serves a value that has changed in
+	// Redis, if the notice is lost. A host reads each key that it uses from
+	// Redis once in that time. The default is 1 s.
+	MaxStale time.Duration
+}
+
+// Store implements store.Store.
+type Store struct {
+	near     store.Store
+	far      *redisstore.Store
+	maxStale time.Duration
+	home     store.Scope                      // of all this app's copies
+	scopes   [store.Intervals + 1]store.Scope // within home, by space
+}
+
+// reserved is the part "tiered" with its length in two bytes. Scope.Child would
+// use one, so no scope of a cache that shares the table can collide with it.
+const reserved store.Scope = "\x86\x00tiered"
+
+// New returns a store that reads through near to far, and then owns both.
+func New(near store.Store, far *redisstore.Store, o Options) (*Store, error) {
+	s := &Store{near: near, far: far, maxStale: cmp.Or(o.MaxStale, time.Second)}
+	switch {
+	case near == nil || far == nil:
+		return nil, errors.New("tiered: it needs both a near store and a far one")
+	case near.Traits().Remote:
+		return nil, errors.New("tiered: the near store is remote; use package shm or memory")
+	case s.maxStale < time.Millisecond:
+		return nil, fmt.Errorf("tiered: option MaxStale is %v; it must be at least 1ms", o.MaxStale)
+	}
+	s.home = reserved.Child(far.App())
+	for space := range s.scopes {
+		s.scopes[space] = s.home.Child(fmt.Sprint(space))
+	}
+	far.Watch(s.noticed, s.resumed)
+	return s, nil
+}
+
+// noticed drops a copy unless it has the new version: every process on the host
+// hears each notice, some after the copy was made again. If the near store
+// fails, here or in resumed, the copy still ends at MaxStale.
+func (s *Store) noticed(key store.Key, version uint64) {
+	if version == 0 || s.copyVersion(key) != version {
+		_ = s.drop(context.Background(), key)
+	}
+}
+
+func (s *Store) resumed() { _ = s.near.Flush(context.Background(), s.home) }
+
+// drop removes copies and voids their fills. It follows a write, even one that
+// failed, since that may have reached Redis.
+func (s *Store) drop(ctx context.Context, keys ...store.Key) error {
+	return s.near.Delete(context.WithoutCancel(ctx), s.nearKeys(keys)...)
+}
+
+// Set implements store.Store.
+func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
+	version, err := s.far.Set(ctx, key, w)
+	if err = cmp.Or(err, s.drop(ctx, key)); err != nil {
+		return 0, err
+	}
+	return version, nil
+}
+
+// Delete implements store.Store.
+func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
+	return cmp.Or(s.far.Delete(ctx, keys...), s.drop(ctx, keys...))
+}
+
+// Increment implements store.Store.
+func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
+	sum, err := s.far.Increment(ctx, key, by, ttl, meta)
+	return sum, cmp.Or(err, s.drop(ctx, key))
+}
+
+// Extend implements store.Store.
+func (s *Store) Extend(ctx context.Context, key store.Key, version uint64, ttl time.Duration, pin bool) (uint64, error) {
+	current, err := s.far.Extend(ctx, key, version, ttl, pin)
+	// An old copy of a tag would make each entry loaded from now on look invalid.
+	if copied := s.copyVersion(key); err == nil && copied != 0 && copied != current {
+		err = s.drop(ctx, key)
+	}
+	return current, err
+}
+
+// Flush implements store.Store.
+func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
+	err := s.far.Flush(ctx, scope)
+	for _, space := range [...]store.Space{store.Entries, store.Tags} {
+		err = cmp.Or(err, s.near.Flush(context.WithoutCancel(ctx), s.scopes[space]+scope))
+	}
+	return err
+}
+
+// Acquire implements store.Store.
+func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (store.Lease, store.Outcome, error) {
+	lease, outcome, err := s.far.Acquire(ctx, key, c)
+	if err == nil && outcome == store.Present && c.Seen != 0 {
+		err = s.drop(ctx, key) // or the caller would read what it has seen again
+	}
+	return lease, outcome, err
+}
+
+// Peek implements store.Store.
+func (s *Store) Peek(ctx context.Context, key store.Key) (store.Entry, bool, error) {
+	return s.far.Peek(ctx, key)
+}
+
+// Scan implements store.Store.
+func (s *Store) Scan(ctx context.Context, space store.Space, scope store.Scope, prefix string) iter.Seq2[store.Listing, error] {
+	return s.far.Scan(ctx, space, scope, prefix)
+}
+
+// Holder implements store.Store.
+func (s *Store) Holder(ctx context.Context, key store.Key) (store.Lease, error) {
+	return s.far.Holder(ctx, key)
+}
+
+// Renew implements store.Store.
+func (s *Store) Renew(ctx context.Context, key store.Key, token uint64, ttl time.Duration) (bool, error) {
+	return s.far.Renew(ctx, key, token, ttl)
+}
+
+// Release implements store.Store.
+func (s *Store) Release(ctx context.Context, key store.Key, token uint64) (bool, error) {
+	return s.far.Release(ctx, key, token)
+}
+
+// Await implements store.Store.
+func (s *Store) Await(ctx context.Context, key store.Key, token uint64) error {
+	return s.far.Await(ctx, key, token)
+}
+
+// Usage implements store.Store. It describes the near store, and fails if
+// Redis is down.
+func (s *Store) Usage(ctx context.Context) (store.Usage, error) {
+	usage, nearErr := s.near.Usage(ctx)
+	_, farErr := s.far.Usage(ctx)
+	return usage, cmp.Or(nearErr, farErr)
+}
+
+// Traits implements store.Store. The cache counts in the near store.
+func (s *Store) Traits() store.Traits {
+	traits := s.far.Traits()
+	traits.Counters = s.near.Traits().Counters
+	return traits
+}
+
+// Close closes both stores, but not the Redis client.
+func (s *Store) Close() error { return errors.Join(s.far.Close(), s.near.Close()) }
