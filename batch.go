@@ -74,20 +74,30 @@ func readMany[V any](ctx context.Context, c *Cache, names []string, readOnly boo
 // SetMany is Set for each key. It is not atomic: it stores all that it can,
 // and returns one of the errors.
 func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time.Duration, opts ...Option) error {
-	names := slices.Collect(maps.Keys(values))
-	errs := make([]error, len(names))
-	c.each(len(names), func(i int) { errs[i] = Set(ctx, c, names[i], values[names[i]], ttl, opts...) })
-	if len(names) == 0 {
+	if len(values) == 0 {
 		return c.fail("set many", "", cmp.Or(checkDuration("the ttl", ttl), c.interrupted(ctx)))
 	}
-	return cmp.Or(errs...)
+	var failure error
+	for names := range slices.Chunk(slices.Collect(maps.Keys(values)), fanOut) {
+		drafts := make([]draft, len(names))
+		for i, name := range names {
+			drafts[i] = draft{name: name, buffer: buffers.Get().(*[]byte)}
+			prepare(c, &drafts[i], values[name], ttl, opts)
+		}
+		c.each(len(drafts), func(i int) { drafts[i].err = c.set(ctx, &drafts[i]) })
+		for i := range drafts {
+			failure = cmp.Or(failure, drafts[i].err)
+			buffers.Put(drafts[i].buffer)
+		}
+	}
+	return failure
 }
 
 // RememberMany is Remember for several keys. It first loads, in one call, the
 // missing keys that nobody else is loading, and then waits for the rest. Keys
 // that the loader leaves out are absent from the result, and are not cached.
 func RememberMany[V any](ctx context.Context, c *Cache, keys []string, ttl time.Duration, load func(ctx context.Context, missing []string) (map[string]V, error), opts ...Option) (map[string]V, error) {
-	j, pick, err := newJob[V](c, "remember many", opts)
+	j, pick, err := newJob[V](c, "remember many", ttl, opts)
 	if err = cmp.Or(c.checkNames(keys...), checkDuration("the ttl", ttl), err); err != nil {
 		return nil, c.fail(j.op, "", err)
 	}
@@ -96,12 +106,15 @@ func RememberMany[V any](ctx context.Context, c *Cache, keys []string, ttl time.
 	}
 	b := batch[V]{job: j, readOnly: isReadOnly(opts), values: make(map[string]V, len(keys)), wants: map[string]*want{}}
 	for first := true; len(keys) > 0; first = false {
-		missing, err := b.read(ctx, keys, first, produce)
-		if err == nil && len(missing) > 0 {
-			err = j.round(ctx, missing, produce)
-		}
-		if err == nil {
-			keys, err = b.collect(missing)
+		missing, early, err := b.read(ctx, keys, first)
+		switch {
+		case err != nil:
+		case len(missing) == 0:
+			keys = b.refreshEarly(ctx, early, produce)
+		default:
+			if err = j.round(ctx, missing, produce); err == nil {
+				keys, err = b.collect(missing)
+			}
 		}
 		if err != nil {
 			return nil, err
@@ -118,10 +131,9 @@ type batch[V any] struct {
 	wants    map[string]*want
 }
 
-// read takes what the store has, and returns the rest, each key once. On the
-// first read it also refreshes the values that it volunteers for.
-func (b *batch[V]) read(ctx context.Context, names []string, first bool, produce producer) (missing []*want, err error) {
-	var early []*want
+// read takes what the store has. It returns the rest, each key once, and on the
+// first read also the keys that it volunteers to refresh.
+func (b *batch[V]) read(ctx context.Context, names []string, first bool) (missing, early []*want, err error) {
 	var failure error
 	readMany(ctx, b.Cache, names, b.readOnly, func(name string, r *reading[V]) {
 		if first {
@@ -147,16 +159,25 @@ func (b *batch[V]) read(ctx context.Context, names []string, first bool, produce
 			failure = r.err
 		}
 	})
-	if err := b.noteFailure(failure); err != nil {
-		return nil, b.fail(b.op, "", err)
+	return missing, early, b.fail(b.op, "", b.noteFailure(failure))
+}
+
+// refreshEarly returns the keys to read again, whose values may have expired
+// during a refresh that did not replace them.
+func (b *batch[V]) refreshEarly(ctx context.Context, wants []*want, produce producer) (again []string) {
+	if len(wants) == 0 {
+		return nil
 	}
-	if len(early) > 0 {
-		if err := b.refresh(ctx, produce, early...); err != nil && ctx.Err() == nil {
-			b.report("refresh", early[0].name, err)
+	if err := b.refresh(ctx, produce, wants...); ctx.Err() == nil {
+		b.report("refresh", wants[0].name, err)
+	}
+	for _, w := range wants {
+		if delete(b.values, w.name); !w.ranLoad() {
+			w.flight = new(flight)
 		}
-		_, _ = b.collect(slices.DeleteFunc(early, func(w *want) bool { return !w.ranLoad() }))
 	}
-	return missing, nil
+	again, _ = b.collect(wants)
+	return again
 }
 
 // collect takes the results of landed flights, and returns the keys to read again.
@@ -185,10 +206,9 @@ func produceMany[V any](ctx context.Context, j *job, flights []*flight, load fun
 	for i, f := range flights {
 		names[i] = f.key.Name
 	}
-	j.counters.Count(store.Load)
+	j.count(store.Load)
 	values, err := load(ctx, names)
 	if err != nil {
-		j.counters.Count(store.Failure)
 		return err
 	}
 	for _, f := range flights {

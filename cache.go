@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,7 +105,7 @@ func New(s store.Store, o Options) (*Cache, error) {
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.memo.reset()
-	return &Cache{core: c, memoSeed: newSeed(), maxName: store.MaxKey}, nil
+	return &Cache{core: c, memoSeed: rand.Uint64(), maxName: store.MaxKey}, nil
 }
 
 // Scope returns a view whose keys, tags and locks are its own, as in

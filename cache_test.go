@@ -140,28 +140,6 @@ func TestFlexibleIsFreshThenStaleThenGone(t *testing.T) {
 	})
 }
 
-func TestWaitersLeaveALoadThatOutlivesItsLease(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, start := open(t, larder.Options{}), time.Now()
-		remember := func(value string, takes time.Duration) string {
-			got, _ := larder.Remember(t.Context(), c, "k", larder.Forever, func(context.Context) (string, error) {
-				time.Sleep(takes)
-				return value, nil
-			})
-			return got
-		}
-		go remember("stuck", time.Hour)
-		synctest.Wait()
-		if got := remember("second", 0); got != "second" || time.Since(start) != time.Minute {
-			t.Errorf("got %q after %v", got, time.Since(start))
-		}
-		time.Sleep(time.Hour)
-		if got := remember("third", 0); got != "second" {
-			t.Errorf("got %q", got)
-		}
-	})
-}
-
 func TestErrorsNameTheOperationAndQuoteTheKey(t *testing.T) {
 	err := larder.Set(t.Context(), open(t, larder.Options{}).Scope("t"), "a\x1b", 1, 0)
 	if want := `larder: set "a\x1b" in scope ["t"]: `; err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -59,8 +59,12 @@ func (c *Cache) fail(op, name string, err error) error {
 		return nil
 	}
 	if !errors.Is(err, ErrLocked) {
-		c.counters.Count(store.Failure)
+		c.count(store.Failure)
 	}
+	return c.explain(op, name, err)
+}
+
+func (c *Cache) explain(op, name string, err error) error {
 	if name != "" {
 		op += fmt.Sprintf(" %.100q", name)
 	}

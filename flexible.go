@@ -32,7 +32,7 @@ func flexible[V any](ctx context.Context, c *Cache, name string, fresh, stale ti
 	if r.found && (!c.clock.Passed(int64(r.staleAt(fresh))) || c.isRevalidating(entry)) {
 		return r.value, nil
 	}
-	j, pick, err := newJob[V](c, "flexible", opts)
+	j, pick, err := newJob[V](c, "flexible", fresh, opts)
 	if err != nil {
 		return *new(V), c.fail("flexible", name, err)
 	}

@@ -15,6 +15,7 @@ import (
 type flight struct {
 	key      store.Key
 	tagNames []string
+	tags     []tag // their versions; written before token
 	done     chan struct{}
 
 	// token is the lease that the flight runs under or waits for. While that
@@ -40,7 +41,7 @@ const (
 	unclaimed flightState = iota
 	leased                // it holds the lease, and may store
 	waiting               // another process holds the lease
-	unleased              // it loads, and does not store
+	unleased              // it holds no lease, so it stores nothing and releases nothing
 	landed
 )
 
@@ -81,10 +82,10 @@ func (l *flights) board(key store.Key, tagNames []string, unfit *flight) (f *fli
 	return f, true
 }
 
-func (l *flights) markUnguarded(f *flight) {
+func (l *flights) markUnguarded(f *flight, cause error) {
 	l.unguarded.Add(1)
 	f.unguarded.Store(true)
-	f.state = unleased
+	f.state, f.storeErr = unleased, cause
 }
 
 // land ends a flight and wakes its followers.
@@ -121,17 +122,30 @@ func (l *flights) unlist(key store.Key) {
 }
 
 func (l *flights) voidIf(matches func(*flight) bool) {
+	if l.unguarded.Load() == 0 {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.byKey, func(_ store.Key, f *flight) bool { return f.unguarded.Load() && matches(f) })
 }
 
-// loading marks a loader's context with the flights that it is loading for.
+// loading marks a loader's context with the keys that it is loading.
 type loading struct {
-	core    *core
-	flights []*flight
-	outer   *loading
-	ended   atomic.Bool // the context may outlive the load
+	core  *core
+	keys  func() map[store.Key]bool // made when a nested load first asks
+	outer *loading
+	ended atomic.Bool // the context may outlive the load
+}
+
+func newLoading(ctx context.Context, c *core, flights []*flight) *loading {
+	return &loading{core: c, outer: loadingOf(ctx), keys: sync.OnceValue(func() map[store.Key]bool {
+		keys := make(map[store.Key]bool, len(flights))
+		for _, f := range flights {
+			keys[f.key] = true
+		}
+		return keys
+	})}
 }
 
 type loadingKey struct{}
@@ -147,10 +161,8 @@ func loadingOf(ctx context.Context) *loading {
 // includes reports whether l, or a load that it runs inside, is loading key.
 func (l *loading) includes(c *core, key store.Key) bool {
 	for ; l != nil; l = l.outer {
-		for _, f := range l.flights {
-			if f.key == key && l.core == c && !l.ended.Load() {
-				return true
-			}
+		if l.core == c && !l.ended.Load() && l.keys()[key] {
+			return true
 		}
 	}
 	return false

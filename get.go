@@ -2,7 +2,6 @@ package larder
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -34,7 +33,7 @@ func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, b
 func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, bool, error) {
 	if c.table != nil && c.validName(key) {
 		if value, ok := c.table.AppendRaw(&store.Key{Scope: c.scope, Name: key}, dst); ok {
-			c.counters.Count(store.Hit)
+			c.count(store.Hit)
 			return value, true, nil
 		}
 	}
@@ -58,9 +57,12 @@ func (c *Cache) getBytes(ctx context.Context, name string, dst []byte) ([]byte, 
 	found = found && err == nil
 	c.countRead(found)
 	if !found {
-		r := reading[[]byte]{err: err}
-		r.orInterval(ctx, c, name, true)
-		return append(dst, r.value...), r.found, r.err
+		var l *loaded
+		if l, err = c.loadInterval(ctx, name, err); l == nil {
+			return nil, false, err
+		}
+		dst = append(dst, l.item.Value...)
+		e.Format, e.Value = l.item.Format, dst
 	}
 	if e.Format == store.JSON {
 		return nil, false, errNotRaw
@@ -76,7 +78,7 @@ func (c *core) soon() store.Instant { return store.Instant(c.clock.Recent() + in
 func hit[V any](c *Cache, n *note, opts []Option) (v V, ok bool) {
 	if kept, isV := n.value.(*V); isV && n.holds() {
 		if v, ok = share(kept, n.sharing, isReadOnly(opts)); ok {
-			c.counters.Count(store.Hit)
+			c.count(store.Hit)
 		}
 	}
 	return v, ok
@@ -84,9 +86,9 @@ func hit[V any](c *Cache, n *note, opts []Option) (v V, ok bool) {
 
 func (c *core) countRead(found bool) {
 	if found {
-		c.counters.Count(store.Hit)
+		c.count(store.Hit)
 	} else {
-		c.counters.Count(store.Miss)
+		c.count(store.Miss)
 	}
 }
 
@@ -148,7 +150,7 @@ func (r *reading[V]) accept(c *Cache, name string, e *store.Entry, last *note, r
 	}
 	sharing := sharingOf[V](e.Format)
 	if (readOnly || sharing != codec.Opaque) && (last != nil || c.memo.admits()) {
-		if cost := noteCost + len(name) + len(c.scope) + 2*len(e.Meta) + codec.For[V]().Footprint(v); cost <= memoBytes/4 {
+		if cost := noteCost + len(name) + len(c.scope) + len(e.Meta) + tagCost*cap(r.tags) + codec.For[V]().Footprint(v); cost <= memoBytes/4 {
 			n := note{name: strings.Clone(name), scope: c.scope, value: v, sharing: sharing, cost: int32(cost)}
 			c.keep(c.vouch(n, e, &r.facts))
 			r.value, r.found = share(v, sharing, readOnly)
@@ -168,17 +170,13 @@ func (c *Cache) vouch(n note, e *store.Entry, f *facts) *note {
 	return &n
 }
 
-// orInterval follows a read that found nothing with a load, if this process
-// has registered an interval for the key.
 func (r *reading[V]) orInterval(ctx context.Context, c *Cache, name string, readOnly bool) {
-	if r.found || errors.Is(r.err, ErrClosed) {
+	if r.found {
 		return
 	}
-	if iv := c.intervalOf(name); iv != nil {
-		var l *loaded
-		if l, r.err = iv.ensure(ctx); r.err == nil {
-			r.take(l, readOnly)
-		}
+	var l *loaded
+	if l, r.err = c.loadInterval(ctx, name, r.err); l != nil {
+		r.take(l, readOnly)
 	}
 }
 

@@ -77,10 +77,18 @@ const fanOut = 128
 
 // each calls f with 0 to n-1, concurrently if that saves round trips.
 func (c *core) each(n int, f func(int)) {
-	if n <= 1 || !c.traits.Remote {
-		for i := range n {
-			f(i)
-		}
+	if c.traits.Remote {
+		concurrently(n, f)
+		return
+	}
+	for i := range n {
+		f(i)
+	}
+}
+
+func concurrently(n int, f func(int)) {
+	if n == 1 {
+		f(0)
 		return
 	}
 	var group sync.WaitGroup

@@ -43,13 +43,19 @@ func Interval[V any](c *Cache, key string, every time.Duration, load func(contex
 	})
 	iv.ensure = func(ctx context.Context) (*loaded, error) {
 		var r reading[V]
+		var failure error
 		r.read(ctx, c, iv.name, true)
-		if err := r.resolve(ctx, iv.job(), iv.name, true, iv.run); err != nil {
+		err := r.resolve(ctx, iv.job(), iv.name, true, func(ctx context.Context, flights []*flight) error {
+			failure = iv.run(ctx, flights)
+			return failure
+		})
+		if ctx.Err() == nil {
+			iv.report("interval", iv.name, failure)
+		}
+		if err != nil {
 			return nil, err
 		}
-		standIn := &flight{key: c.key(store.Entries, iv.name)}
-		err := deliver(iv.job(), standIn, r.value, lifetime{}, nil)
-		return standIn.result, err
+		return newLoaded(r.value) // the caller may read it as another type
 	}
 	stop, err = iv.start()
 	return stop, c.fail("interval", key, err)
@@ -85,17 +91,19 @@ func parseSchedule(e *store.Entry) schedule {
 	return s
 }
 
-func (c *Cache) intervalOf(name string) *interval {
-	if c.registered.Load() == 0 {
-		return nil
+// loadInterval follows a read that found nothing, with readErr. It loads if this
+// process has registered an interval for the key.
+func (c *Cache) loadInterval(ctx context.Context, name string, readErr error) (*loaded, error) {
+	if c.registered.Load() > 0 && !errors.Is(readErr, ErrClosed) {
+		if iv, found := c.intervals.Load(c.key(store.Entries, name)); found {
+			return iv.(*interval).ensure(ctx)
+		}
 	}
-	found, _ := c.intervals.Load(c.key(store.Entries, name))
-	iv, _ := found.(*interval)
-	return iv
+	return nil, readErr
 }
 
 func (iv *interval) job() *job {
-	return &job{Cache: iv.Cache, op: "interval", tagNames: iv.tagNames, pinned: true}
+	return &job{Cache: iv.Cache, op: "interval", tagNames: iv.tagNames, ttl: iv.term(), pinned: true}
 }
 
 // beat is how often each worker renews the value, and term is for how long.
@@ -166,7 +174,9 @@ func (iv *interval) turn(ctx context.Context) (time.Duration, error) {
 	case !ran:
 		return 0, err
 	case err == nil && w.flight.storeErr != nil:
-		iv.record(ctx, 0, w.flight.storeErr)
+		iv.record(ctx, s, 0, w.flight.storeErr)
+	case ctx.Err() == nil:
+		iv.report("interval", iv.name, err)
 	}
 	// If the schedule could not be written, this worker still keeps the pace.
 	if after, err := iv.schedule(ctx); err != nil || after.version == s.version {
@@ -179,21 +189,21 @@ func (iv *interval) turn(ctx context.Context) (time.Duration, error) {
 func (iv *interval) run(ctx context.Context, flights []*flight) error {
 	start := time.Now()
 	err := iv.produce(ctx, flights)
-	if ctx.Err() != nil && err != nil {
-		return err
+	if flights[0].state == leased && (err == nil || ctx.Err() == nil) {
+		var last schedule
+		if err != nil {
+			last, _ = iv.schedule(ctx)
+		}
+		iv.record(ctx, last, time.Since(start), err)
 	}
-	if flights[0].state == leased {
-		iv.record(ctx, time.Since(start), err)
-	}
-	iv.report("interval", iv.name, err)
 	return err
 }
 
-func (iv *interval) record(ctx context.Context, took time.Duration, failure error) {
+// record writes the schedule that follows last.
+func (iv *interval) record(ctx context.Context, last schedule, took time.Duration, failure error) {
 	ctx = context.WithoutCancel(ctx)
 	s := schedule{Every: int64(iv.every), Took: int64(took)}
 	if failure != nil {
-		last, _ := iv.schedule(ctx)
 		line, _, _ := strings.Cut(failure.Error(), "\n")
 		s.Failures, s.Error = last.Failures+1, strings.ToValidUTF8(fmt.Sprintf("%.300s", line), "?")
 	}

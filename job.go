@@ -1,6 +1,7 @@
 package larder
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,6 +14,7 @@ type job struct {
 	*Cache
 	op       string
 	tagNames []string
+	ttl      time.Duration // the call's own
 	pinned   bool
 
 	down     error     // why the store failed this call's read; it is not asked again
@@ -26,7 +28,9 @@ type want struct {
 	seen     uint64 // the version of an entry that is of no use
 	flight   *flight
 	leads    bool
-	outraced int // times the store had an entry that a read then did not find
+	doubts   bool // its flight may have been voided, so it only waits for it to end
+	returned bool // it has waited once, so any flight that it meets began after it came
+	outraced int  // times the store had an entry that a read then did not find
 }
 
 func (w *want) ranLoad() bool { return w.leads && w.flight.result != nil }
@@ -50,37 +54,56 @@ func (j *job) round(ctx context.Context, wants []*want, produce producer) error 
 	if err := j.interrupted(ctx); err != nil {
 		return j.fail(j.op, wants[0].name, err)
 	}
-	j.each(len(wants), func(i int) { j.board(ctx, wants[i]) })
-	if err := j.lead(ctx, wants, produce); err != nil {
+	counted := func(ctx context.Context, flights []*flight) error {
+		err := produce(ctx, flights)
+		if err != nil {
+			j.count(store.Failure)
+		}
+		return err
+	}
+	j.board(ctx, wants)
+	if err := j.lead(ctx, wants, counted); err != nil {
 		return err
 	}
 	var alone []*flight
+	lapse := time.Now().Add(j.options.LoadTimeout)
 	for _, w := range wants {
-		if w.leads {
+		if w.returned = true; w.leads {
 			continue
 		}
-		switch arrived, err := j.follow(ctx, w.flight, inside != nil); {
-		case err != nil:
-			return j.fail(j.op, w.name, err)
-		case arrived:
-		case inside != nil:
+		// A caller inside a load may be what the flight is waiting for.
+		until := j.waitDeadline()
+		if inside == nil && !w.doubts {
+			until = lapse
+		}
+		switch arrived := j.follow(ctx, w.flight, until); {
+		case arrived && !w.doubts:
+		case j.interrupted(ctx) != nil:
+			return j.fail(j.op, w.name, j.interrupted(ctx))
+		case !arrived && inside != nil:
 			w.flight = newFlight(w.flight.key, nil)
 			alone = append(alone, w.flight)
 		default:
-			w.flight = new(flight) // the next round finds out whether its lease has lapsed
+			if w.doubts {
+				j.flights.abandon(w.flight)
+			}
+			w.flight = new(flight) // the next round finds out where things stand
 		}
 	}
-	return j.run(ctx, alone, produce)
+	return j.run(ctx, alone, counted)
 }
 
-// board joins the key's flight if no write has voided it, or else starts one.
-func (j *job) board(ctx context.Context, w *want) {
-	key := j.key(store.Entries, w.name)
-	w.flight, w.leads = j.flights.board(key, j.tagNames, nil)
-	if !w.leads && !j.stands(ctx, w.flight) {
-		// Any other flight that is listed now began after this caller came.
-		w.flight, w.leads = j.flights.board(key, j.tagNames, w.flight)
-	}
+// board has each want join its key's flight if no write has voided that, or
+// else start one.
+func (j *job) board(ctx context.Context, wants []*want) {
+	j.each(len(wants), func(i int) {
+		w, key := wants[i], j.key(store.Entries, wants[i].name)
+		w.flight, w.leads = j.flights.board(key, j.tagNames, nil)
+		if w.doubts = false; !w.leads && !j.stands(ctx, w) {
+			// Any other flight that is listed now began after this caller came.
+			w.flight, w.leads = j.flights.board(key, j.tagNames, w.flight)
+		}
+	})
 }
 
 // lead loads the keys whose leases it wins. If it wins none, it waits for the
@@ -88,10 +111,10 @@ func (j *job) board(ctx context.Context, w *want) {
 func (j *job) lead(ctx context.Context, wants []*want, produce producer) error {
 	defer j.landAll(ctx, wants)
 	j.claim(ctx, wants)
-	if len(flightsIn(wants, leased, unleased)) == 0 {
-		for _, f := range flightsIn(wants, waiting) {
-			j.outwait(ctx, f)
-		}
+	if held := flightsIn(wants, waiting); len(held) > 0 && len(flightsIn(wants, leased, unleased)) == 0 {
+		waitCtx, cancel := context.WithDeadline(ctx, j.waitDeadline())
+		defer cancel()
+		concurrently(len(held), func(i int) { j.outwait(ctx, waitCtx, held[i]) })
 	}
 	if err := j.interrupted(ctx); err != nil {
 		return j.fail(j.op, wants[0].name, err)
@@ -105,9 +128,7 @@ func (j *job) lead(ctx context.Context, wants []*want, produce producer) error {
 // refresh reloads keys that still have a value: those whose leases it wins at
 // once. It waits for nobody.
 func (j *job) refresh(ctx context.Context, produce producer, wants ...*want) error {
-	for _, w := range wants {
-		w.flight, w.leads = j.flights.board(j.key(store.Entries, w.name), j.tagNames, nil)
-	}
+	j.board(ctx, wants)
 	defer j.landAll(ctx, wants)
 	j.claim(ctx, wants)
 	if failed := flightsIn(wants, unleased); len(failed) > 0 {
@@ -137,7 +158,7 @@ func (j *job) landAll(ctx context.Context, wants []*want) {
 
 func (j *job) land(ctx context.Context, f *flight) {
 	if f.state == leased {
-		j.release(ctx, f.key, f.token.Load())
+		f.storeErr = cmp.Or(f.storeErr, j.release(ctx, f.key, f.token.Load()))
 	}
 	j.flights.land(f)
 }
@@ -145,45 +166,45 @@ func (j *job) land(ctx context.Context, f *flight) {
 func (j *job) waitDeadline() time.Time {
 	if j.deadline.IsZero() {
 		j.deadline = time.Now().Add(j.options.LockWait)
-		j.counters.Count(store.Wait)
+		j.count(store.Wait)
 	}
 	return j.deadline
 }
 
 // outwait waits for another process's lease to end. If it does not in time,
 // the flight is left to load without one.
-func (j *job) outwait(ctx context.Context, f *flight) {
-	waitCtx, cancel := context.WithDeadline(ctx, j.waitDeadline())
-	defer cancel()
+func (j *job) outwait(ctx, waitCtx context.Context, f *flight) {
 	err := j.store.Await(waitCtx, f.key, f.token.Load())
-	switch {
-	case err == nil:
+	if err != nil && waitCtx.Err() != nil && ctx.Err() == nil {
+		var lease store.Lease
+		if lease, err = j.store.Holder(ctx, f.key); err == nil && lease.Token == f.token.Load() {
+			f.state = unleased
+			return
+		}
+	}
+	if err == nil || ctx.Err() != nil {
 		j.flights.land(f)
-	case waitCtx.Err() != nil:
-		f.state = unleased
-	default:
-		f.storeErr = err
-		j.flights.markUnguarded(f)
+	} else {
+		j.flights.markUnguarded(f, err)
 	}
 }
 
-// follow waits for a flight in this process. A caller inside a load waits only
-// for LockWait, since that flight may be waiting for it.
-func (j *job) follow(ctx context.Context, f *flight, insideLoad bool) (arrived bool, err error) {
-	limit := time.Until(j.waitDeadline())
-	if !insideLoad {
-		limit = j.options.LoadTimeout
-	}
-	timer := time.NewTimer(limit)
+// follow waits for a flight in this process, and reports whether it landed.
+func (j *job) follow(ctx context.Context, f *flight, until time.Time) bool {
+	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	select {
 	case <-f.done:
-		return true, nil
 	case <-timer.C:
 	case <-ctx.Done():
 	case <-j.life.Done():
 	}
-	return false, j.interrupted(ctx)
+	select {
+	case <-f.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // awaitOther waits for whoever kept a refresh from running.
@@ -191,14 +212,7 @@ func (j *job) awaitOther(ctx context.Context, w *want) error {
 	if w.leads {
 		return j.store.Await(ctx, w.flight.key, w.flight.token.Load())
 	}
-	timer := time.NewTimer(j.options.LoadTimeout)
-	defer timer.Stop()
-	select {
-	case <-w.flight.done:
-	case <-timer.C:
-		j.flights.abandon(w.flight)
-	case <-ctx.Done():
-	}
+	j.follow(ctx, w.flight, time.Now().Add(j.options.LoadTimeout))
 	return nil
 }
 
@@ -214,7 +228,7 @@ func (j *job) run(ctx context.Context, flights []*flight, produce producer) erro
 	if len(flights) == 0 {
 		return nil
 	}
-	mark := &loading{core: j.core, flights: flights, outer: loadingOf(ctx)}
+	mark := newLoading(ctx, j.core, flights)
 	defer mark.ended.Store(true)
 	defer j.keepLeases(ctx, flights)()
 	start := time.Now()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/larder/larder/store"
@@ -20,82 +22,103 @@ func (j *job) claim(ctx context.Context, wants []*want) {
 	}
 	failure := j.down
 	if failure == nil {
-		j.tags, failure = j.holdTags(ctx, j.tagNames, j.leaseTerm(), false)
+		j.tags, failure = j.holdTags(ctx, j.tagNames, j.renewal(), false)
 	}
-	tags := (&meta{tags: j.tags}).appendTo(nil)
+	claim := store.Claim{TTL: j.leaseTerm(), Meta: (&meta{tags: j.tags}).appendTo(nil)}
 	j.each(len(wants), func(i int) {
-		w, f := wants[i], wants[i].flight
-		if !w.leads {
-			return
-		}
-		var lease store.Lease
-		var outcome store.Outcome
-		if f.storeErr = failure; failure == nil {
-			lease, outcome, f.storeErr = j.store.Acquire(ctx, f.key, store.Claim{TTL: j.leaseTerm(), Seen: w.seen, Meta: tags})
-		}
-		switch {
-		case f.storeErr != nil || outcome == store.Present && w.outraced >= outraceLimit:
-			j.flights.markUnguarded(f)
-		case outcome == store.Present:
-			w.outraced++
-		case outcome == store.Granted:
-			f.state = leased
-			f.token.Store(lease.Token)
-		case j.leaseIsCurrent(ctx, f.key, lease):
-			f.state = waiting
-			f.token.Store(lease.Token)
+		if w := wants[i]; w.leads && failure != nil {
+			j.flights.markUnguarded(w.flight, failure)
+		} else if w.leads {
+			j.acquire(ctx, w, claim)
 		}
 	})
 }
 
-// stands reports whether a caller who comes now may have the flight's result.
-func (j *job) stands(ctx context.Context, f *flight) bool {
+func (j *job) acquire(ctx context.Context, w *want, claim store.Claim) {
+	f := w.flight
+	claim.Seen = w.seen
+	lease, outcome, err := j.store.Acquire(ctx, f.key, claim)
+	state := unclaimed
+	switch {
+	case err != nil:
+	case outcome == store.Granted:
+		state = leased
+	case outcome == store.Present:
+		w.outraced++
+	default:
+		var current bool
+		if current, err = j.leaseIsCurrent(ctx, f.key, lease); current {
+			state = waiting
+		}
+	}
+	if err != nil || state == unclaimed && w.outraced > outraceLimit {
+		j.flights.markUnguarded(f, err)
+	} else if state != unclaimed {
+		f.state, f.tags = state, j.tags
+		f.token.Store(lease.Token)
+	}
+}
+
+// stands reports whether a caller who comes now should follow w's flight.
+func (j *job) stands(ctx context.Context, w *want) bool {
+	f := w.flight
 	token := f.token.Load()
 	switch {
 	case f.unguarded.Load():
-		return j.down != nil || !j.grantsLeases(ctx, f.key)
+		if j.down != nil || w.returned {
+			return true
+		}
+		// If the store works, another process may have written the key. If it
+		// still has no room for a lease, loads at least go one at a time.
+		lease, outcome, err := j.store.Acquire(ctx, f.key, store.Claim{TTL: j.leaseTerm()})
+		if err == nil && outcome == store.Granted {
+			err = j.release(ctx, f.key, lease.Token)
+		}
+		w.doubts = err != nil && !errors.Is(err, ErrUnavailable)
+		return err != nil
 	case token == 0:
 		return true // its load has yet to begin
 	case j.down != nil:
 		return false
 	}
 	lease, err := j.store.Holder(ctx, f.key)
-	return err == nil && lease.Token == token && j.leaseIsCurrent(ctx, f.key, lease)
-}
-
-// grantsLeases reports whether the store works again, so that other processes
-// may have written the key behind an unguarded flight's back.
-func (j *job) grantsLeases(ctx context.Context, key store.Key) bool {
-	lease, outcome, err := j.store.Acquire(ctx, key, store.Claim{TTL: j.leaseTerm()})
-	if err == nil && outcome == store.Granted {
-		j.release(ctx, key, lease.Token)
+	current := err == nil && lease.Token == token
+	if current {
+		current, _ = j.leaseIsCurrent(ctx, f.key, lease)
 	}
-	return err == nil
-}
-
-// leaseIsCurrent ends a lease whose tags were invalidated, so that nobody waits
-// for a result that cannot be stored.
-func (j *job) leaseIsCurrent(ctx context.Context, key store.Key, lease store.Lease) bool {
-	var m meta
-	if m.parse(lease.Meta) != nil {
-		return true
-	}
-	current, err := j.extendTags(ctx, m.tags, 0, false)
-	if !current && err == nil {
-		j.release(ctx, key, lease.Token)
+	if current {
+		current, _ = j.extendTags(ctx, f.tags, 0, false) // under another's lease, they may differ
 	}
 	return current
 }
 
-func (j *job) release(ctx context.Context, key store.Key, token uint64) {
+// leaseIsCurrent ends a lease whose tags were invalidated, so that nobody waits
+// for a result that cannot be stored.
+func (j *job) leaseIsCurrent(ctx context.Context, key store.Key, lease store.Lease) (bool, error) {
+	var m meta
+	if m.parse(lease.Meta) != nil {
+		return true, nil
+	}
+	current, err := j.extendTags(ctx, m.tags, 0, false)
+	if !current && err == nil {
+		err = j.release(ctx, key, lease.Token)
+	}
+	return current, err
+}
+
+func (j *job) release(ctx context.Context, key store.Key, token uint64) error {
 	_, err := j.store.Release(context.WithoutCancel(ctx), key, token)
-	j.report(j.op, key.Name, err)
+	return err
 }
 
 // save stores a flight's result if its lease and its tags still stand.
 func (j *job) save(ctx context.Context, f *flight, took time.Duration) {
 	l := f.result
 	if l == nil || l.absent || l.ttl == 0 {
+		return
+	}
+	if took >= j.options.LoadTimeout {
+		f.storeErr = fmt.Errorf("the load took %v, so its lease lapsed and the value was not stored; raise LoadTimeout", took)
 		return
 	}
 	if current, err := j.extendTags(ctx, j.tags, l.ttl, j.pinned); !current {
@@ -119,27 +142,34 @@ func (c *core) leaseTerm() time.Duration {
 	return min(cmp.Or(c.traits.LeaseTerm, Forever), c.options.LoadTimeout)
 }
 
+// renewal is how long a load holds its leases and tags at a time. Tags are held
+// no longer than the entry would hold them, or they would crowd out entries.
+func (j *job) renewal() time.Duration {
+	if len(j.tagNames) == 0 {
+		return j.leaseTerm()
+	}
+	return min(j.leaseTerm(), max(j.ttl, tagMargin))
+}
+
 // keepLeases renews the leases and their tags until stop, or LoadTimeout.
 func (j *job) keepLeases(ctx context.Context, flights []*flight) (stop func()) {
-	term := j.leaseTerm()
+	c, tags, term := j.Cache, j.tags, j.renewal()
 	if term == j.options.LoadTimeout {
 		return func() {}
 	}
-	var held []*flight
-	for _, f := range flights {
-		if f.state == leased {
-			held = append(held, f)
-		}
-	}
-	ctx, stop = context.WithTimeout(context.WithoutCancel(ctx), j.options.LoadTimeout)
+	held := slices.DeleteFunc(slices.Clone(flights), func(f *flight) bool { return f.state != leased })
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), j.options.LoadTimeout)
 	end, _ := ctx.Deadline()
-	go func(c *Cache, tags []tag) {
+	first := time.AfterFunc(term/3, func() {
 		// A renewal that fails costs only the storing of the result.
-		for len(held) > 0 && sleep(ctx, term/3) && c.life.Err() == nil {
-			ttl := max(min(term, time.Until(end)), time.Millisecond)
+		for ok := true; ok && c.life.Err() == nil; ok = sleep(ctx, term/3) {
+			ttl := max(min(c.leaseTerm(), time.Until(end)), time.Millisecond)
 			c.each(len(held), func(i int) { _, _ = c.store.Renew(ctx, held[i].key, held[i].token.Load(), ttl) })
-			_, _ = c.extendTags(ctx, tags, ttl, false)
+			_, _ = c.extendTags(ctx, tags, term, false)
 		}
-	}(j.Cache, j.tags)
-	return stop
+	})
+	return func() {
+		first.Stop()
+		cancel()
+	}
 }

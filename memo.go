@@ -20,8 +20,8 @@ const (
 	// and a scan of cold ones costs little and displaces little.
 	memoAdmission = 16
 
-	// noteCost covers a note and its share of the cells.
-	noteCost = 240
+	noteCost = 240 // a note and its share of the cells
+	tagCost  = 72
 )
 
 // memo keeps decoded values, so that a hit need not decode. It is never the
@@ -71,8 +71,6 @@ func (n *note) holds() bool {
 	}
 	return n.witness.Use()
 }
-
-func newSeed() uint64 { return rand.Uint64() }
 
 func hashName(name string, seed uint64) uint64 { return xxh3.HashStringSeed(name, seed) }
 

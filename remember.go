@@ -46,24 +46,29 @@ func remember[V any](ctx context.Context, c *Cache, name string, ttl time.Durati
 	if r.found && !c.volunteers(&r.facts) {
 		return r.value, nil
 	}
-	j, pick, err := newJob[V](c, "remember", opts)
+	j, pick, err := newJob[V](c, "remember", ttl, opts)
 	if err != nil {
 		return *new(V), c.fail("remember", name, err)
 	}
 	produce := func(ctx context.Context, flights []*flight) error {
 		return produceOne(ctx, j, flights[0], load, lifetime{ttl: ttl}, pick)
 	}
-	if !r.found {
-		err := r.resolve(ctx, j, name, readOnly, produce)
-		return r.value, err
+	if r.found {
+		w := &want{name: name, seen: r.version}
+		err := j.refresh(ctx, produce, w)
+		if w.ranLoad() {
+			r.take(w.flight.result, readOnly)
+		} else if c.clock.Passed(int64(r.expires)) {
+			r.read(ctx, c, name, readOnly) // the value in hand expired during the attempt
+		}
+		if err != nil && !r.found {
+			return r.value, err
+		} else if ctx.Err() == nil {
+			c.report("refresh", name, err)
+		}
 	}
-	w := &want{name: name, seen: r.version}
-	if err := j.refresh(ctx, produce, w); err != nil && ctx.Err() == nil {
-		c.report("refresh", name, err)
-	} else if w.ranLoad() {
-		r.take(w.flight.result, readOnly)
-	}
-	return r.value, nil
+	err = r.resolve(ctx, j, name, readOnly, produce)
+	return r.value, err
 }
 
 // resolve follows a read that found nothing, until r has a value.
@@ -100,10 +105,10 @@ func (j *job) noteFailure(err error) error {
 	return nil
 }
 
-func newJob[V any](c *Cache, op string, opts []Option) (*job, func(V) time.Duration, error) {
+func newJob[V any](c *Cache, op string, ttl time.Duration, opts []Option) (*job, func(V) time.Duration, error) {
 	tags, err := c.tagsOf(opts)
 	pick, pickErr := ttlFromOf[V](opts)
-	return &job{Cache: c, op: op, tagNames: tags}, pick, cmp.Or(err, pickErr)
+	return &job{Cache: c, op: op, tagNames: tags, ttl: ttl}, pick, cmp.Or(err, pickErr)
 }
 
 // lifetime is how long to keep a loaded value. A ttl of 0 means not at all.
@@ -113,32 +118,35 @@ type lifetime struct {
 }
 
 func produceOne[V any](ctx context.Context, j *job, f *flight, load func(context.Context) (V, error), life lifetime, pick func(V) time.Duration) error {
-	j.counters.Count(store.Load)
+	j.count(store.Load)
 	v, err := load(ctx)
 	if err != nil {
-		j.counters.Count(store.Failure)
 		return err
 	}
 	return deliver(j, f, v, life, pick)
 }
 
-// deliver sets a flight's result. Callers get v encoded and decoded again, so
-// that a miss and a hit agree and the loader keeps no way to change it.
-func deliver[V any](j *job, f *flight, v V, life lifetime, pick func(V) time.Duration) error {
-	l := &loaded{lifetime: life}
-	var buffer []byte
-	var decoded *V
-	var err error
-	if l.item, l.shape, err = encode(v, &buffer); err == nil {
-		decoded, err = decode[V](&l.item, l.shape)
-	}
+// newLoaded encodes v and decodes it again, so that a miss and a hit agree and
+// the loader keeps no way to change it.
+func newLoaded[V any](v V) (*loaded, error) {
+	item, shape, err := encode(v, new([]byte))
 	if err != nil {
-		return j.fail(j.op, f.key.Name, err)
+		return nil, err
 	}
-	if l.item.Format == store.Bytes {
-		l.item.Value = slices.Clone(l.item.Value)
+	if item.Format == store.Bytes {
+		item.Value = slices.Clone(item.Value)
 	}
-	l.value, l.sharing = decoded, sharingOf[V](l.item.Format)
+	decoded, err := decode[V](&item, shape)
+	return &loaded{item: item, shape: shape, value: decoded, sharing: sharingOf[V](item.Format)}, err
+}
+
+// deliver sets a flight's result.
+func deliver[V any](j *job, f *flight, v V, life lifetime, pick func(V) time.Duration) error {
+	l, err := newLoaded(v)
+	if err != nil {
+		return j.explain(j.op, f.key.Name, err)
+	}
+	l.lifetime = life
 	if pick != nil {
 		l.ttl, err = pickedTTL(pick(v))
 		f.storeErr = cmp.Or(f.storeErr, err)

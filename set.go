@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/larder/larder/store"
@@ -12,70 +13,87 @@ import (
 // Set stores v for ttl, and voids any load of the key that is under way. If v
 // is refused, the key's old value is removed, since it is out of date.
 func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) error {
-	if err := c.checkNames(key); err != nil {
-		return c.fail("set", key, err)
+	if raw, ok := any(v).([]byte); ok && len(opts) == 0 && ttl >= time.Millisecond && c.validName(key) {
+		w := store.Write{Item: bytesItem(raw), TTL: ttl}
+		if _, err := c.put(ctx, key, &w); err != nil {
+			return c.outdate(ctx, key, err)
+		}
+		return nil
 	}
-	stored, err := write(ctx, c, key, v, ttl, store.Always, opts)
-	if !stored {
-		return c.fail("set", key, c.outdate(ctx, key, err))
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	d := draft{name: key, buffer: buffer}
+	prepare(c, &d, v, ttl, opts)
+	return c.set(ctx, &d)
+}
+
+func (c *Cache) set(ctx context.Context, d *draft) error {
+	if stored, err := c.commit(ctx, d); !stored {
+		return c.outdate(ctx, d.name, err)
 	}
 	return nil
 }
 
 // outdate removes the value that a Set did not replace.
 func (c *Cache) outdate(ctx context.Context, name string, cause error) error {
-	c.flights.void(c.key(store.Entries, name))
-	if errors.Is(cause, ErrUnavailable) || errors.Is(cause, ErrClosed) {
-		return cause
+	key := c.key(store.Entries, name)
+	c.flights.void(key)
+	if c.validName(name) && !errors.Is(cause, ErrUnavailable) && !errors.Is(cause, ErrClosed) {
+		cause = errors.Join(cause, c.store.Delete(context.WithoutCancel(ctx), key))
 	}
-	return errors.Join(cause, c.store.Delete(context.WithoutCancel(ctx), c.key(store.Entries, name)))
+	return c.fail("set", name, cause)
 }
 
 // Add stores v for ttl only if the key has no value, and reports whether it did.
 func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) (bool, error) {
-	if err := c.checkNames(key); err != nil {
-		return false, c.fail("add", key, err)
-	}
-	stored, err := write(ctx, c, key, v, ttl, store.IfAbsent, opts)
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	d := draft{name: key, buffer: buffer, Write: store.Write{If: store.IfAbsent}}
+	prepare(c, &d, v, ttl, opts)
+	stored, err := c.commit(ctx, &d)
 	return stored, c.fail("add", key, err)
 }
 
-func write[V any](ctx context.Context, c *Cache, name string, v V, ttl time.Duration, when store.Condition, opts []Option) (bool, error) {
-	if err := checkDuration("the ttl", ttl); err != nil {
-		return false, err
+// draft is a write whose value is encoded. With a TTL of 0 it is not to be made.
+type draft struct {
+	store.Write
+	name   string
+	buffer *[]byte // holds the Value and the Meta
+	shape  uint64
+	tags   []string
+	err    error
+}
+
+// prepare is the part of a write that runs the caller's code.
+func prepare[V any](c *Cache, d *draft, v V, ttl time.Duration, opts []Option) {
+	if d.err = cmp.Or(c.checkNames(d.name), checkDuration("the ttl", ttl)); d.err != nil {
+		return
 	}
-	w := store.Write{TTL: ttl, If: when}
-	if raw, ok := any(v).([]byte); ok && len(opts) == 0 {
-		w.Item = bytesItem(raw)
-		return c.put(ctx, name, &w)
-	}
-	var m meta
-	var tags []string
-	var err error
 	if len(opts) > 0 {
-		pick, pickErr := ttlFromOf[V](opts)
-		if tags, err = c.tagsOf(opts); err != nil || pickErr != nil {
-			return false, cmp.Or(err, pickErr)
-		}
-		if pick != nil {
-			if w.TTL, err = pickedTTL(pick(v)); w.TTL == 0 {
-				return false, err
-			}
+		pick, err := ttlFromOf[V](opts)
+		d.tags, d.err = c.tagsOf(opts)
+		if d.err = cmp.Or(d.err, err); d.err == nil && pick != nil {
+			ttl, d.err = pickedTTL(pick(v))
 		}
 	}
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	*buffer = (*buffer)[:0]
-	if w.Item, m.shape, err = encode(v, buffer); err != nil {
+	if *d.buffer = (*d.buffer)[:0]; d.err == nil && ttl != 0 {
+		d.TTL = ttl
+		d.Item, d.shape, d.err = encode(v, d.buffer)
+	}
+}
+
+func (c *Cache) commit(ctx context.Context, d *draft) (bool, error) {
+	if d.err != nil || d.TTL == 0 {
+		return false, d.err
+	}
+	tags, err := c.holdTags(ctx, d.tags, d.TTL, false)
+	if err != nil {
 		return false, err
 	}
-	if m.tags, err = c.holdTags(ctx, tags, w.TTL, false); err != nil {
-		return false, err
-	}
-	end := len(*buffer)
-	*buffer = m.appendTo(*buffer)
-	w.Meta = (*buffer)[end:]
-	return c.put(ctx, name, &w)
+	end := len(*d.buffer)
+	*d.buffer = (&meta{shape: d.shape, tags: tags}).appendTo(*d.buffer)
+	d.Meta = (*d.buffer)[end:]
+	return c.put(ctx, d.name, &d.Write)
 }
 
 // pickedTTL returns what TTLFrom picked, or 0 if the value is not to be stored.
@@ -117,7 +135,7 @@ func (c *Cache) put(ctx context.Context, name string, w *store.Write) (bool, err
 
 func (c *core) wrote(key store.Key) {
 	c.flights.void(key)
-	c.counters.Count(store.Wrote)
+	c.count(store.Wrote)
 }
 
 // Delete removes keys, and voids their loads that are under way.
@@ -129,7 +147,9 @@ func (c *Cache) Delete(ctx context.Context, keys ...string) error {
 // voids loads with those tags that are under way. Its cost does not depend on
 // how many entries there are.
 func (c *Cache) Invalidate(ctx context.Context, tags ...string) error {
-	defer c.flights.voidIf(func(f *flight) bool { return f.key.Scope == c.scope && f.hasAnyTag(tags) })
+	sorted := slices.Sorted(slices.Values(tags))
+	isGone := func(tag string) bool { _, found := slices.BinarySearch(sorted, tag); return found }
+	defer c.flights.voidIf(func(f *flight) bool { return f.key.Scope == c.scope && slices.ContainsFunc(f.tagNames, isGone) })
 	return c.remove(ctx, "invalidate", store.Tags, tags)
 }
 

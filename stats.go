@@ -3,6 +3,7 @@ package larder
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -46,6 +47,11 @@ type LockInfo struct {
 	Name  string
 	TTL   time.Duration // what is left
 	Fence uint64
+}
+
+func (c *core) count(e store.Event) {
+	c.counters.Count(e)
+	runtime.KeepAlive(c) // the counters may lie in a mapping that only c keeps alive
 }
 
 // Stats is cheap: it does not visit the entries. If the store is down, it

@@ -2,7 +2,6 @@ package larder
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/larder/larder/internal/slot"
@@ -109,10 +108,6 @@ func (c *Cache) peekTags(ctx context.Context, records tagRecords, stored []byte)
 		}
 	}
 	return records.confirm(m.tags), nil
-}
-
-func (f *flight) hasAnyTag(names []string) bool {
-	return slices.ContainsFunc(f.tagNames, func(name string) bool { return slices.Contains(names, name) })
 }
 
 // addTTL adds two durations that are not negative, stopping at Forever.
