@@ -1,8 +1,6 @@
 package testredis
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"testing"
 
@@ -30,12 +28,9 @@ func StartCluster(tb testing.TB) *Cluster {
 	}
 	for _, master := range c.Masters {
 		node := master.Client(tb)
-		eventually(tb, "the cluster forms", func(ctx context.Context) error {
+		Eventually(tb, "the cluster forms", func() bool {
 			info := node.ClusterInfo(ctx).Val()
-			if !strings.Contains(info, "cluster_state:ok") || !strings.Contains(info, "cluster_slots_ok:16384") {
-				return errors.New(info)
-			}
-			return nil
+			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
 		})
 	}
 	return c
@@ -63,21 +58,16 @@ func StartGroup(tb testing.TB) *Group {
 	master := "127.0.0.1 " + portOf(g.Master.Addr)
 	g.Replica = Start(tb, "replicaof "+master)
 	replica := g.Replica.Client(tb)
-	eventually(tb, "the replica is in step", func(ctx context.Context) error {
-		if info := replica.Info(ctx, "replication").Val(); !strings.Contains(info, "master_link_status:up") {
-			return errors.New(info)
-		}
-		return nil
+	Eventually(tb, "the replica is in step", func() bool {
+		return strings.Contains(replica.Info(tb.Context(), "replication").Val(), "master_link_status:up")
 	})
 	g.Sentinel = start(tb, []string{"--sentinel"}, "sentinel monitor "+groupName+" "+master+" 1",
 		"sentinel down-after-milliseconds "+groupName+" 2000", "sentinel failover-timeout "+groupName+" 3000")
 	sentinel := redis.NewSentinelClient(&redis.Options{Addr: g.Sentinel.Addr})
 	defer sentinel.Close()
-	eventually(tb, "the sentinel knows the replica", func(ctx context.Context) error {
-		if known := sentinel.Replicas(ctx, groupName).Val(); len(known) == 0 || known[0]["master-link-status"] != "ok" {
-			return errors.New("it does not")
-		}
-		return nil
+	Eventually(tb, "the sentinel knows the replica", func() bool {
+		known := sentinel.Replicas(tb.Context(), groupName).Val()
+		return len(known) > 0 && known[0]["master-link-status"] == "ok"
 	})
 	return g
 }

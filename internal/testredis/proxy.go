@@ -2,7 +2,6 @@ package testredis
 
 import (
 	"bytes"
-	"context"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -85,13 +84,10 @@ func (p *Proxy) Mend() { p.change(func() { p.stalled, p.cut = 0, 0 }) }
 // AwaitHeld returns once a stall is holding something back.
 func (p *Proxy) AwaitHeld(tb testing.TB) {
 	tb.Helper()
-	eventually(tb, "a reply is held", func(context.Context) (err error) {
-		p.change(func() {
-			if p.held == 0 {
-				err = context.DeadlineExceeded
-			}
-		})
-		return err
+	Eventually(tb, "a reply is held", func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.held > 0
 	})
 }
 

@@ -3,7 +3,6 @@
 package testredis
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -20,7 +19,7 @@ import (
 // ErrNotInstalled reports that there is no server to start.
 var ErrNotInstalled = errors.New("redis-server is not on PATH: install the redis-server package")
 
-// patience bounds each step of a start, on a busy machine.
+// patience bounds what should soon happen, on a busy machine.
 const patience = 30 * time.Second
 
 // Server is one running process.
@@ -140,7 +139,7 @@ func (s *Server) Kill() {
 func (s *Server) Restart(tb testing.TB) {
 	tb.Helper()
 	s.Kill()
-	eventually(tb, "the server restarts", func(context.Context) error { return s.run() })
+	Eventually(tb, "the server restarts", func() bool { return s.run() == nil })
 }
 
 // Stop kills the server and removes its files.
@@ -163,13 +162,12 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-func eventually(tb testing.TB, what string, try func(context.Context) error) {
+// Eventually returns once holds does, or fails the test.
+func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	deadline := time.Now().Add(patience)
-	for err := try(tb.Context()); err != nil; err = try(tb.Context()) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			tb.Fatalf("timed out waiting until %s: %v", what, err)
+			tb.Fatalf("timed out waiting until %s", what)
 		}
-		time.Sleep(20 * time.Millisecond)
 	}
 }

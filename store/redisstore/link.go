@@ -122,11 +122,16 @@ func (l *link) masters(ctx context.Context) ([]*redis.Client, error) {
 func within[T any](ctx context.Context, budget time.Duration, f func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
+	return awaitResult(ctx, func() (T, error) { return f(ctx) })
+}
+
+// awaitResult returns what f does, or leaves it running if ctx ends first.
+func awaitResult[T any](ctx context.Context, f func() (T, error)) (T, error) {
 	var result T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		result, err = f(ctx)
+		result, err = f()
 		done <- err
 	}()
 	select {
@@ -137,18 +142,20 @@ func within[T any](ctx context.Context, budget time.Duration, f func(context.Con
 	}
 }
 
-// guarded makes a round trip that cannot join a pipeline. It heeds the caller's
-// context only at the start, so that only the budget can trip the breaker.
+// guarded makes a round trip that cannot join a pipeline.
 func guarded[T any](ctx context.Context, l *link, f func(context.Context) (T, error)) (T, error) {
 	p, err := l.admit(ctx)
 	if err != nil {
 		return *new(T), err
 	}
-	result, err := within(p.ctx, l.budget, f)
-	if isOutage(err) {
-		return result, l.trip(p, err)
-	}
-	return result, classify(err)
+	// f does not get the caller's deadline, which must not open the breaker.
+	return awaitResult(ctx, func() (T, error) {
+		result, err := within(p.ctx, l.budget, f)
+		if isOutage(err) {
+			return result, l.trip(p, err)
+		}
+		return result, classify(err)
+	})
 }
 
 // isOutage tells a server that cannot be used from one that refused a command.

@@ -1,0 +1,104 @@
+package redisstore_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/goleak"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store"
+	"github.com/larder/larder/store/redisstore"
+	"github.com/larder/larder/store/storetest"
+)
+
+// patient keeps a busy machine from looking like a server that is down.
+var patient = redisstore.Options{Timeout: 10 * time.Second}
+
+func open(t *testing.T, client redis.UniversalClient, app string, o redisstore.Options) *redisstore.Store {
+	t.Helper()
+	s, err := redisstore.New(client, app, o)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+func cacheOn(t *testing.T, s store.Store) *larder.Cache {
+	t.Helper()
+	c, err := larder.New(s, larder.Options{OnError: func(error) {}})
+	must(t, err)
+	t.Cleanup(func() { must(t, c.Close()) })
+	return c
+}
+
+func newCache(t *testing.T, client redis.UniversalClient) *larder.Cache {
+	t.Helper()
+	return cacheOn(t, open(t, client, "app", patient))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func is(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got error %v, want %v", err, want)
+	}
+}
+
+func set(t *testing.T, c *larder.Cache, key, value string) {
+	t.Helper()
+	must(t, larder.Set(t.Context(), c, key, value, time.Hour))
+}
+
+// holds checks a key's value. An empty want stands for a miss.
+func holds(t *testing.T, c *larder.Cache, key, want string) {
+	t.Helper()
+	if got, _, err := larder.Get[string](t.Context(), c, key); got != want || err != nil {
+		t.Errorf("%q is %q with error %v, want %q", key, got, err, want)
+	}
+}
+
+func constant(v string) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) { return v, nil }
+}
+
+func conform(t *testing.T, client redis.UniversalClient) {
+	var apps atomic.Int64
+	storetest.Run(t, storetest.Backend{TooLarge: 4<<20 + 1, New: func(t *testing.T) func() store.Store {
+		app := "app" + strconv.FormatInt(apps.Add(1), 10)
+		return func() store.Store { return open(t, client, app, patient) }
+	}})
+}
+
+func TestConformanceStandalone(t *testing.T) { conform(t, testredis.Start(t).Client(t)) }
+func TestConformanceCluster(t *testing.T)    { conform(t, testredis.StartCluster(t).Client(t)) }
+func TestConformanceSentinel(t *testing.T)   { conform(t, testredis.StartGroup(t).Client(t)) }
+
+func TestCloseLeavesNoGoroutineAndAnOpenClient(t *testing.T) {
+	client := testredis.Start(t).Client(t)
+	must(t, client.Ping(t.Context()).Err())
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	for range 100 {
+		s := open(t, client, "app", patient)
+		s.Watch(func(store.Key, uint64) {}, func() {})
+		c := cacheOn(t, s)
+		set(t, c, "k", "v")
+		holds(t, c, "k", "v")
+		must(t, c.Close())
+	}
+	must(t, client.Ping(t.Context()).Err())
+	if client.Options().ContextTimeoutEnabled || client.Options().ReadTimeout == 0 {
+		t.Error("the caller's options were changed")
+	}
+}

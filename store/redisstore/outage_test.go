@@ -1,0 +1,195 @@
+//go:build unix
+
+package redisstore_test
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store/redisstore"
+)
+
+// budget is long enough to tell one from two on a busy machine, and shorter
+// than the client's own timeouts.
+const budget = time.Second
+
+func takesUnder(t *testing.T, limit time.Duration, f func()) {
+	t.Helper()
+	start := time.Now()
+	if f(); time.Since(start) >= limit {
+		t.Errorf("it took %v, want under %v", time.Since(start), limit)
+	}
+}
+
+func awaitRecovery(t *testing.T, c *larder.Cache) {
+	t.Helper()
+	testredis.Eventually(t, "service resumes", func() bool { return larder.Set(t.Context(), c, "k", "again", time.Hour) == nil })
+	holds(t, c, "k", "again")
+}
+
+func survives(t *testing.T, client redis.UniversalClient, fail func() (mend func())) {
+	ctx, c := t.Context(), cacheOn(t, open(t, client, "app", redisstore.Options{Timeout: budget}))
+	set(t, c, "k", "stored")
+	mend := fail()
+
+	takesUnder(t, 2*budget, func() {
+		if v, err := larder.Remember(ctx, c, "k", time.Hour, constant("loaded")); v != "loaded" {
+			t.Errorf("got %q with error %v", v, err)
+		}
+	})
+	// Long enough for a breaker that tries callers out to try one.
+	for end := time.Now().Add(2 * budget); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		takesUnder(t, budget, func() {
+			_, _, getErr := larder.Get[string](ctx, c, "k")
+			_, incrementErr := c.Increment(ctx, "n", 1, time.Hour)
+			_, lockErr := c.Lock(ctx, "l", time.Hour)
+			for _, err := range []error{getErr, incrementErr, lockErr, c.Delete(ctx, "k"), c.Flush(ctx), larder.Set(ctx, c, "k", "v", time.Hour)} {
+				is(t, err, larder.ErrUnavailable)
+			}
+		})
+	}
+	mend()
+	awaitRecovery(t, c)
+}
+
+func TestOneCallPaysOneBudgetAndServiceResumes(t *testing.T) {
+	t.Parallel()
+	t.Run("frozen", func(t *testing.T) {
+		t.Parallel()
+		server := testredis.Start(t)
+		survives(t, server.Client(t), func() func() { return server.Freeze(t) })
+	})
+	t.Run("killed, and restarted without its scripts", func(t *testing.T) {
+		t.Parallel()
+		server := testredis.Start(t)
+		survives(t, server.Client(t), func() func() {
+			server.Kill()
+			return func() { server.Restart(t) }
+		})
+	})
+	t.Run("a cluster's master frozen", func(t *testing.T) {
+		t.Parallel()
+		cluster := testredis.StartCluster(t)
+		client := cluster.Client(t)
+		survives(t, client, func() func() {
+			owner, err := client.MasterForKey(t.Context(), "app:k")
+			must(t, err)
+			for _, master := range cluster.Masters {
+				if master.Addr == owner.Options().Addr {
+					return master.Freeze(t)
+				}
+			}
+			panic("no master has the key")
+		})
+	})
+}
+
+func TestACrowdPaysOneBudgetAndLoadsOnce(t *testing.T) {
+	t.Parallel()
+	const callers = 200
+	server := testredis.Start(t)
+	c := cacheOn(t, open(t, server.Client(t), "app", redisstore.Options{Timeout: budget}))
+	defer server.Freeze(t)()
+	var loads atomic.Int64
+	var crowd sync.WaitGroup
+	start := time.Now()
+	for range callers {
+		crowd.Go(func() {
+			_, err := larder.Remember(t.Context(), c, "k", time.Hour, func(context.Context) (string, error) {
+				loads.Add(1)
+				for s, _ := c.Stats(t.Context()); s.Waits < callers-1 && time.Since(start) < 2*budget; s, _ = c.Stats(t.Context()) {
+					time.Sleep(time.Millisecond)
+				}
+				return "v", nil
+			})
+			is(t, err, nil)
+		})
+	}
+	if takesUnder(t, 2*budget, crowd.Wait); loads.Load() != 1 {
+		t.Errorf("%d loads", loads.Load())
+	}
+}
+
+func TestACallersOwnDeadlineDoesNotOpenTheBreaker(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	c := newCache(t, server.Client(t))
+	set(t, c, "k", "v")
+	thaw := server.Freeze(t)
+	for _, call := range []func(context.Context) error{
+		func(ctx context.Context) error { return c.Delete(ctx, "other") },
+		func(ctx context.Context) error { return c.Scope("other").Flush(ctx) },
+		func(ctx context.Context) error {
+			_, _, err := larder.Get[string](ctx, c, "k")
+			return err
+		},
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		is(t, call(ctx), context.DeadlineExceeded)
+		cancel()
+	}
+	thaw()
+	holds(t, c, "k", "v")
+}
+
+func TestAStoreOpenedWhileRedisIsDownStartsWorking(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	server.Kill()
+	c := cacheOn(t, open(t, server.Client(t), "app", redisstore.Options{Timeout: budget}))
+	is(t, c.Delete(t.Context(), "k"), larder.ErrUnavailable)
+	server.Restart(t)
+	awaitRecovery(t, c)
+}
+
+func TestServiceResumesAfterASentinelFailover(t *testing.T) {
+	t.Parallel()
+	ctx, group := t.Context(), testredis.StartGroup(t)
+	c, replica := cacheOn(t, open(t, group.Client(t), "app", redisstore.Options{Timeout: budget})), group.Replica.Client(t)
+	before, err := c.TryLock(ctx, "l", time.Millisecond)
+	must(t, err)
+	set(t, c, "kept", "v")
+	testredis.Eventually(t, "the replica has it", func() bool { return replica.Exists(ctx, "app:kept").Val() == 1 })
+	group.Master.Kill()
+	awaitRecovery(t, c)
+	holds(t, c, "kept", "v")
+	after, err := c.TryLock(ctx, "l", time.Hour)
+	if must(t, err); after.Fence() <= before.Fence() {
+		t.Errorf("fence %d follows %d", after.Fence(), before.Fence())
+	}
+}
+
+func TestAFullServerRefusesWritesAndStillReadsAndDeletes(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), testredis.Start(t).Client(t)
+	c := newCache(t, client)
+	for i := range 2 {
+		set(t, c, strconv.Itoa(i), "v")
+	}
+	lock, err := c.TryLock(ctx, "l", time.Hour)
+	must(t, err)
+	must(t, client.ConfigSet(ctx, "maxmemory", "1").Err())
+
+	is(t, larder.Set(ctx, c, "new", "v", time.Hour), larder.ErrFull)
+	_, err = c.Increment(ctx, "n", 1, time.Hour)
+	is(t, err, larder.ErrFull)
+	_, err = c.TryLock(ctx, "new", time.Hour)
+	is(t, err, larder.ErrFull)
+	_, err = larder.Remember(ctx, c, "new", time.Hour, constant("v"))
+	must(t, err)
+	must(t, lock.Extend(ctx, time.Hour))
+	must(t, lock.Release(ctx))
+	must(t, c.Delete(ctx, "0"))
+	holds(t, c, "0", "")
+	holds(t, c, "1", "v")
+	must(t, c.Flush(ctx))
+	holds(t, c, "1", "")
+}

@@ -1,0 +1,126 @@
+package redisstore_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store/redisstore"
+)
+
+// lossy is two workers, of which the first talks through a proxy.
+type lossy struct {
+	*testredis.Proxy
+	t             *testing.T
+	worker, other *larder.Cache
+}
+
+func newLossy(t *testing.T) lossy {
+	t.Parallel()
+	server := testredis.Start(t)
+	proxy := server.Proxy(t)
+	l := lossy{proxy, t, newCache(t, proxy.Client(t)), newCache(t, server.Client(t))}
+	set(t, l.worker, "loads the script", "v")
+	return l
+}
+
+// loseReply makes the client send its next script again, after meanwhile.
+func (l lossy) loseReply(meanwhile func(context.Context) error) {
+	lost := make(chan error, 1)
+	l.LoseReply("evalsha", func() { lost <- meanwhile(context.Background()) })
+	l.t.Cleanup(func() {
+		if len(lost) == 0 {
+			l.t.Fatal("no reply was lost")
+		}
+		must(l.t, <-lost)
+	})
+}
+
+func TestAResentIncrementCountsOnce(t *testing.T) {
+	l := newLossy(t)
+	l.loseReply(func(ctx context.Context) error {
+		_, err := l.other.Increment(ctx, "n", 10, time.Hour)
+		return err
+	})
+	own, err := l.worker.Increment(t.Context(), "n", 1, time.Hour)
+	must(t, err)
+	if total, _, err := larder.Get[int64](t.Context(), l.other, "n"); own != 1 || total != 11 {
+		t.Errorf("the increment returned %d and the counter is %d; error %v", own, total, err)
+	}
+}
+
+func TestAResentAddStillWinsAndUndoesNoDelete(t *testing.T) {
+	l := newLossy(t)
+	l.loseReply(func(ctx context.Context) error { return l.other.Delete(ctx, "k") })
+	if added, err := larder.Add(t.Context(), l.worker, "k", "v", time.Hour); !added {
+		t.Errorf("not added; error %v", err)
+	}
+	holds(t, l.other, "k", "")
+}
+
+func TestAResentSetOrDeleteUndoesNoLaterWrite(t *testing.T) {
+	l := newLossy(t)
+	later := func(ctx context.Context) error { return larder.Set(ctx, l.other, "k", "later", time.Hour) }
+	l.loseReply(later)
+	set(t, l.worker, "k", "earlier")
+	holds(t, l.other, "k", "later")
+	l.loseReply(later)
+	must(t, l.worker.Delete(t.Context(), "k"))
+	holds(t, l.other, "k", "later")
+}
+
+func TestAResentLockAndReleaseBothSucceed(t *testing.T) {
+	l := newLossy(t)
+	l.loseReply(func(context.Context) error { return nil })
+	lock, err := l.worker.TryLock(t.Context(), "l", time.Hour)
+	must(t, err)
+	l.loseReply(func(ctx context.Context) error {
+		_, err := l.other.TryLock(ctx, "l", time.Hour)
+		return err
+	})
+	must(t, lock.Release(t.Context()))
+	_, err = l.worker.TryLock(t.Context(), "l", time.Hour)
+	is(t, err, larder.ErrLocked)
+}
+
+func lockSoon(t *testing.T, c *larder.Cache) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	_, err := c.Lock(ctx, "l", time.Hour)
+	must(t, err)
+}
+
+func TestALockGrantedToACallerWhoLeftIsReleased(t *testing.T) {
+	l := newLossy(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	left := make(chan error)
+	l.Stall(testredis.All)
+	go func() {
+		_, err := l.worker.TryLock(ctx, "l", time.Hour)
+		left <- err
+	}()
+	l.AwaitHeld(t)
+	cancel()
+	is(t, <-left, context.Canceled)
+	l.Mend()
+	must(t, l.worker.Close())
+	lockSoon(t, l.other)
+}
+
+func TestALockGrantedAfterTheBudgetIsReleased(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	proxy := server.Proxy(t)
+	c, other := cacheOn(t, open(t, proxy.Client(t), "app", redisstore.Options{Timeout: time.Second})), newCache(t, server.Client(t))
+	set(t, c, "loads the script", "v")
+	proxy.Stall(testredis.All)
+	_, err := c.TryLock(t.Context(), "l", time.Hour)
+	is(t, err, larder.ErrUnavailable)
+	_, err = other.TryLock(t.Context(), "l", time.Hour)
+	is(t, err, larder.ErrLocked)
+	proxy.Mend()
+	lockSoon(t, other)
+}
