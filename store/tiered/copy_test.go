@@ -1,0 +1,106 @@
+//go:build linux || darwin
+
+package tiered_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+)
+
+func rows(t *testing.T, c *larder.Cache) int {
+	t.Helper()
+	s, err := c.Stats(t.Context())
+	must(t, err)
+	return s.Entries
+}
+
+func TestAHostAsksRedisOnceForAllItsWorkers(t *testing.T) {
+	f := newFleet(t)
+	set(t, f.writer, "v")
+	workers := []*larder.Cache{f.worker(t), f.worker(t), f.worker(t), f.worker(t)}
+	f.proxy.Stall(testredis.Commands)
+	var crowd sync.WaitGroup
+	for i := range 100 {
+		crowd.Go(func() { holds(t, workers[i%len(workers)], "v") })
+	}
+	f.proxy.AwaitHeld(t)
+	f.proxy.Mend()
+	crowd.Wait()
+	if stats := f.server.Client(t).Info(t.Context(), "commandstats").Val(); !strings.Contains(stats, "cmdstat_mget:calls=1,") {
+		t.Errorf("Redis counted %s", stats)
+	}
+	if n := rows(t, workers[0]); n != 1 {
+		t.Errorf("the table has %d entries", n)
+	}
+}
+
+func TestAHitAllocatesNothing(t *testing.T) {
+	h := newHost(t, testredis.Start(t).Client(t))
+	c, ctx := h.worker(t), t.Context()
+	set(t, c, "v", larder.Tags("t"))
+	holds(t, c, "v")
+	if n := testing.AllocsPerRun(1000, func() { _, _, _ = larder.Get[string](ctx, c, "k") }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestAppsAndAPlainCacheShareATable(t *testing.T) {
+	f := newFleet(t)
+	first, plain := f.worker(t), cacheOn(t, f.table(t)).Scope("tiered", "app", "0")
+	f.app = "app2"
+	second := f.worker(t)
+	caches := map[string]*larder.Cache{"first": first, "second": second, "plain": plain}
+	for value, c := range caches {
+		set(t, c, value)
+		holds(t, c, value)
+	}
+	for value, c := range caches {
+		holds(t, c, value)
+	}
+	must(t, first.Flush(t.Context()))
+	holds(t, second, "second")
+	holds(t, plain, "plain")
+}
+
+func TestAValueTooLargeForTheTableComesFromRedis(t *testing.T) {
+	c, value := newFleet(t).worker(t), strings.Repeat("v", 2<<20)
+	set(t, c, value)
+	for range 2 {
+		if len(get(t, c)) != len(value) {
+			t.Error("the value was not served")
+		}
+	}
+}
+
+func TestWithRedisFrozenCopiesEndAndEachWorkerPaysOneBudget(t *testing.T) {
+	f := newFleet(t)
+	ctx := t.Context()
+	f.maxStale, f.far.Timeout = maxStale, 2*time.Second
+	set(t, f.writer, "stored")
+	workers := []*larder.Cache{f.worker(t), f.worker(t)}
+	holds(t, workers[0], "stored")
+	thaw := f.server.Freeze(t)
+	time.Sleep(maxStale)
+
+	start := time.Now()
+	var crowd sync.WaitGroup
+	for _, c := range workers {
+		crowd.Go(func() {
+			if v, err := larder.Remember(ctx, c, "k", time.Hour, constant("loaded")); v != "loaded" {
+				t.Errorf("got %q with error %v", v, err)
+			}
+			is(t, c.Delete(ctx, "k"), larder.ErrUnavailable)
+		})
+	}
+	if crowd.Wait(); time.Since(start) >= 2*f.far.Timeout {
+		t.Errorf("it took %v", time.Since(start))
+	}
+	thaw()
+	testredis.Eventually(t, "service resumes", func() bool { return larder.Set(ctx, workers[0], "k", "again", time.Hour) == nil })
+	holds(t, workers[0], "again")
+}
