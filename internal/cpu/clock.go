@@ -32,13 +32,18 @@ func (c *Clock) Passed(deadline int64) bool {
 }
 
 func (c *Clock) update(tick uint64) int64 {
+	if window == 0 || !c.updating.CompareAndSwap(false, true) {
+		return time.Now().UnixNano()
+	}
+	defer c.updating.Store(false)
+	// The reading comes after the swap. One from before it could be as old as a
+	// pause, and would pair with the fresh tick of an updater that ran meanwhile.
 	now := time.Now()
 	// Inside a synctest bubble, where an hour passes in microseconds, a time
 	// has no monotonic part. Such a reading is never repeated.
-	if window > 0 && now != now.Round(0) && c.updating.CompareAndSwap(false, true) { //nolint:staticcheck // Equal ignores the monotonic part
+	if now != now.Round(0) { // not Equal, which ignores that part
 		c.nanos.Store(now.UnixNano())
 		c.tick.Store(tick)
-		c.updating.Store(false)
 	}
 	return now.UnixNano()
 }

@@ -1,8 +1,8 @@
 package table
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +12,11 @@ import (
 // Check verifies the whole structure, one shard at a time under its lock. It
 // repairs what a dead writer left, as any writer would, unless it is passive.
 func (t *Table) Check() error {
+	err := t.check()
+	return cmp.Or(t.errClosed(), err)
+}
+
+func (t *Table) check() error {
 	for i := range t.shards {
 		s := &t.shards[i]
 		if err := t.examine(&s.lock, s.rebuild, s.checkRecords, s.checkAccounts); err != nil {
@@ -31,20 +36,21 @@ func (t *Table) examine(l *lock, rebuild func(), always, settled func() error) (
 	if holder := l.Load(); t.config.Passive && holder != 0 && !t.alive(holder) {
 		// Nothing changes under a dead writer's lock until someone takes it.
 		if err := always(); l.Load() == holder {
-			return errors.Join(err, t.errClosed())
+			return err
 		}
 	}
 	fromDead, err := t.take(context.Background(), l)
 	if err != nil {
 		return err
 	}
-	defer func() { l.release(recover(), &err) }()
 	if t.closed.Load() {
-		if fromDead {
-			rebuild()
-		}
-		return t.errClosed()
+		return l.giveBack(fromDead)
 	}
+	if fromDead && t.config.Passive { // it died while we waited
+		defer l.Store(abandoned)
+		return always()
+	}
+	defer func() { l.release(recover(), &err) }()
 	if fromDead {
 		// Rebuilding would empty a damaged shard, and hide the damage.
 		err = always()
@@ -113,6 +119,9 @@ func (s *shard) checkExpiries() error {
 		if s.urgency[s.leafOf(p)] < urgencyOf(s.recordAt(p).expires) {
 			return damaged("slot %d expires sooner than its leaf says", p)
 		}
+	}
+	if s.t.control.urgency[s.number].Load() != s.urgency[1] {
+		return damaged("the root of the expiry tree differs from its copy")
 	}
 	for node := 2; node < len(s.urgency); node++ {
 		if s.urgency[node] > s.urgency[node/2] {

@@ -31,6 +31,7 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	}
 	if ghost, mark := s.ghost(r.hash); *ghost == mark {
 		*ghost = 0
+		step()
 		return w | 1
 	}
 	if int(s.queue.length) >= len(s.tickets) {
@@ -39,7 +40,9 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 		}
 	}
 	s.tickets[int(s.queue.first+s.queue.length)%len(s.tickets)] = s.ticket(p, w)
+	step()
 	s.queue.length++
+	step()
 	return w | slot.Probation
 }
 
@@ -59,6 +62,7 @@ func (s *shard) placeBits() int { return bits.Len(uint(placeAt(len(s.buckets), 0
 func (s *shard) dequeue() place {
 	ticket := s.tickets[int(s.queue.first)%len(s.tickets)]
 	s.queue.first, s.queue.length = (s.queue.first+1)%uint32(len(s.tickets)), s.queue.length-1
+	step()
 	p := place(ticket & (1<<s.placeBits() - 1))
 	if p.bucket() >= len(s.buckets) || p&7 >= slot.PerBucket {
 		return nowhere
@@ -74,6 +78,7 @@ func (s *shard) promote(p place) {
 	bucket.Mark(i, bucket.Load(i)&^slot.Probation)
 	step()
 	s.probation--
+	step()
 }
 
 // evict removes the shard's least valuable record other than the one at keep,
@@ -93,6 +98,7 @@ func (s *shard) evict(keep place, rowsOnly bool) bool {
 			victim = p
 			ghost, mark := s.ghost(s.recordAt(p).hash)
 			*ghost = mark
+			step()
 		}
 	}
 	if victim == nowhere {
@@ -120,6 +126,7 @@ func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
 				continue
 			}
 			s.hand = uint32(p) + 1
+			step()
 			if w&slot.Uses < fewest {
 				best, fewest = p, w&slot.Uses
 			}
@@ -128,6 +135,7 @@ func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
 			}
 			bucket, i := s.slot(p)
 			bucket.Mark(i, w-1)
+			step()
 		}
 		start = 0
 	}

@@ -20,8 +20,10 @@ func (s *shard) noteExpiry(p place, expires store.Instant) {
 	urgency := urgencyOf(expires)
 	for node := s.leafOf(p); s.urgency[node] < urgency; node /= 2 {
 		s.urgency[node] = urgency
+		step()
 		if node == 1 {
 			s.t.control.urgency[s.number].Store(urgency)
+			step()
 			return
 		}
 	}
@@ -51,7 +53,10 @@ func (s *shard) reap(now store.Instant, keep place) {
 		}
 	}
 	for s.urgency[node] = urgency; node > 1; node /= 2 {
+		step()
 		s.urgency[node/2] = max(s.urgency[node], s.urgency[node^1])
 	}
+	step()
 	s.t.control.urgency[s.number].Store(s.urgency[1])
+	step()
 }

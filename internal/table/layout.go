@@ -32,7 +32,7 @@ type control struct {
 		lock lock
 		free pageList
 	}
-	_ [blockSize - 16]byte
+	_ [blockSize - 24]byte
 
 	urgency  [maxShards]atomic.Uint64 // the root of each shard's expiry tree
 	counters store.Counters
@@ -41,11 +41,9 @@ type control struct {
 // shardState is guarded by its lock. Other shards' writers and Usage read the
 // tallies without it, as estimates.
 type shardState struct {
-	lock     lock
-	stamp    store.Instant // the last version given out
-	overtook atomic.Uint32 // set by a reader that writers keep overtaking
-	ring     bool          // a lease has changed, so unlock rings the bell
-	loose    pageList      // pages that the shard owns and does not use
+	lock  lock
+	stamp store.Instant // the last version given out
+	loose pageList      // pages that the shard owns and does not use
 	tally
 
 	fence uint64 // the last lock token given out

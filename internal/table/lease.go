@@ -83,6 +83,7 @@ func (s *shard) nextFence(now store.Instant) uint64 {
 		now = store.Now()
 	}
 	s.fence = max(s.fence+1, uint64(now/1000))
+	step()
 	return s.fence
 }
 
@@ -92,7 +93,7 @@ func (t *Table) Renew(ctx context.Context, key store.Key, token uint64, ttl time
 		expires := store.Now().Add(ttl)
 		s.noteExpiry(p, expires)
 		step()
-		s.recordAt(p).expires, s.ring = expires, true
+		s.recordAt(p).expires, s.lock.ring = expires, true
 	})
 }
 

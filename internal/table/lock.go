@@ -14,7 +14,14 @@ import (
 
 // lock is 0 or the id of the attachment that holds it. A dead holder's lock is
 // taken at once, and what it guards is rebuilt. A live holder's never is.
-type lock struct{ atomic.Uint64 }
+type lock struct {
+	atomic.Uint64
+
+	// Notes for the holder.
+	overtook atomic.Uint32 // from a reader that writers keep overtaking
+	starved  bool          // from a writer that keeps finding the lock held
+	ring     bool          // from itself: a lease has changed, so unlock rings the bell
+}
 
 // abandoned is an id that no attachment has. A writer that meets damage leaves
 // it in the lock, so that the next one rebuilds.
@@ -22,6 +29,10 @@ const abandoned = 1
 
 // patience is how long a writer waits for a live holder.
 const patience = time.Second
+
+// starvation is how long a writer waits before it asks the holder to give way.
+// A sleeper would rarely find a lock free that is retaken without pause.
+const starvation = 4 * time.Millisecond
 
 var errPassive = errors.New("the table was opened only to be looked at")
 
@@ -75,6 +86,9 @@ func (t *Table) take(ctx context.Context, l *lock) (fromDead bool, err error) {
 		if taken, fromDead := t.try(l, &wait); taken {
 			return fromDead, nil
 		}
+		if wait.slept >= starvation {
+			l.starved = true
+		}
 	}
 	return false, err
 }
@@ -84,7 +98,12 @@ func (t *Table) take(ctx context.Context, l *lock) (fromDead bool, err error) {
 func (l *lock) release(recovered any, err *error) {
 	if recovered == nil {
 		step()
+		starved := l.starved
 		cpu.Publish(&l.Uint64, 0)
+		if starved {
+			l.starved = false
+			time.Sleep(2 * time.Millisecond) // longer than a waiter sleeps
+		}
 		return
 	}
 	l.Store(abandoned)
@@ -94,6 +113,17 @@ func (l *lock) release(recovered any, err *error) {
 	default:
 		panic(recovered)
 	}
+}
+
+// giveBack releases a lock that was taken as the table closed. The mapping may
+// vanish at any moment, so a dead writer's work is left for the next holder.
+func (l *lock) giveBack(fromDead bool) error {
+	if fromDead {
+		l.Store(abandoned)
+	} else {
+		l.Store(0)
+	}
+	return store.ErrClosed
 }
 
 // damage is the panic of a writer that finds the table inconsistent.
@@ -111,14 +141,13 @@ func (s *shard) acquire(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.t.closed.Load() {
+		return s.lock.giveBack(fromDead)
+	}
 	if fromDead {
 		s.rebuild()
 	}
-	if s.t.closed.Load() {
-		s.lock.Store(0)
-		return store.ErrClosed
-	}
-	if s.overtook.Load() != 0 {
+	if s.lock.overtook.Load() != 0 {
 		s.letReaderFinish()
 	}
 	step()
@@ -127,10 +156,10 @@ func (s *shard) acquire(ctx context.Context) error {
 
 // letReaderFinish waits, briefly since the reader may be dead or stopped.
 func (s *shard) letReaderFinish() {
-	for wait := (backoff{}); s.overtook.Load() != 0 && wait.slept < 5*time.Millisecond; {
+	for wait := (backoff{}); s.lock.overtook.Load() != 0 && wait.slept < 5*time.Millisecond; {
 		wait.pause()
 	}
-	s.overtook.Store(0)
+	s.lock.overtook.Store(0)
 }
 
 // unlock must be deferred directly, since it recovers.
@@ -139,8 +168,8 @@ func (s *shard) unlock(err *error) {
 	if recovered == nil && s.loose.count > s.t.looseLimit() {
 		s.shed(s.t.looseLimit())
 	}
-	ring := s.ring
-	s.ring = false
+	ring := s.lock.ring
+	s.lock.ring = false
 	s.lock.release(recovered, err)
 	if ring {
 		s.t.ringBell()

@@ -24,6 +24,7 @@ func (t *Table) transfer(from, to *pageList, n, owner uint32) {
 	for range n {
 		last = from.first
 		from.first = t.pages[last].next
+		step()
 		t.pages[last].owner = owner
 		step()
 	}
@@ -75,6 +76,7 @@ func (s *shard) shed(keep uint32) {
 
 func (t *Table) rebuildPool() {
 	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == 0 })
+	step()
 }
 
 // gather chains the pages that belong, in order of address.
@@ -83,6 +85,7 @@ func (t *Table) gather(belongs func(page uint32) bool) pageList {
 	for p := uint32(len(t.pages)) - 1; p > 0; p-- {
 		if belongs(p) {
 			t.pages[p].next = list.first
+			step()
 			list = pageList{p, list.count + 1}
 		}
 	}

@@ -62,7 +62,7 @@ func (t *Table) AppendRaw(key *store.Key, dst []byte) ([]byte, bool) {
 	if b == nil || r.metaLen != 0 || r.format == store.JSON || r.expires <= soon || t.config.Passive {
 		return dst, false
 	}
-	value := append(dst, b[keyLen:]...)
+	value := append(dst, b[keyLen:]...) //nolint:gocritic // dst is returned if the witness fails
 	if cpu.Fence(); !w.Use() || t.closed.Load() {
 		return dst, false
 	}
@@ -80,15 +80,17 @@ func (t *Table) read(key *store.Key, kind slot.Word, dst []byte, e *store.Entry)
 	for try := 0; s.find(key, hash, kind, &e.Witness) != nowhere; try++ {
 		askWriters := try >= overtakenLimit && !t.config.Passive
 		if askWriters {
-			s.overtook.Store(1)
+			s.lock.overtook.Store(1)
 		}
-		whole := t.copyOut(e, dst)
+		// The clock comes before the witness, or a reader paused between them
+		// would judge the key by the expiry of a record since replaced.
+		live := t.copyOut(e, dst) && !t.expired(e.Expires)
 		cpu.Fence()
 		if e.Witness.Holds() {
 			if askWriters {
-				s.overtook.Store(0)
+				s.lock.overtook.Store(0)
 			}
-			return whole && !t.expired(e.Expires)
+			return live
 		}
 	}
 	return false

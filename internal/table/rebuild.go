@@ -13,7 +13,7 @@ func (s *shard) rebuild() {
 	if err != nil {
 		v = s.wipe()
 	}
-	s.tally, s.ring = v.tally, true
+	s.tally, s.lock.ring = v.tally, true
 	step()
 	if s.owesRow(s.rows) {
 		s.returnRow()
@@ -28,9 +28,12 @@ func (s *shard) rebuild() {
 	step()
 	for i, found := range v.classes {
 		c := &s.classes[i]
-		c.last, c.spare = 0, 0
+		if c.last, c.spare = 0, 0; len(found.pages) > 0 {
+			step()
+		}
 		for _, p := range found.pages {
 			s.t.pages[p].previous, c.last = c.last, p
+			step()
 		}
 		// From the end, so that no hole is mistaken for the class's last record.
 		for _, hole := range slices.Backward(found.holes) {
@@ -38,6 +41,7 @@ func (s *shard) rebuild() {
 		}
 	}
 	clear(s.urgency)
+	step()
 	s.t.control.urgency[s.number].Store(0)
 	step()
 	for p := range s.occupied(0, len(s.buckets)) {

@@ -73,6 +73,8 @@ func (c *change) makeRoom(n *need) error {
 		switch freed, busy := c.evictAnywhere(n, lack); {
 		case freed:
 		case busy:
+			// Those that it waits for may be waiting for its pages.
+			c.shed(0)
 			if err := wait.wait(c.ctx); err != nil {
 				return err
 			}

@@ -52,6 +52,7 @@ func (s *shard) grow(c *class) {
 	var added pageList
 	s.t.transfer(&s.loose, &added, 1, s.number+1)
 	s.t.pages[added.first].previous = c.last
+	step()
 	if c.count == 0 {
 		c.first = added.first
 	} else {
@@ -59,6 +60,7 @@ func (s *shard) grow(c *class) {
 	}
 	step()
 	c.last = added.first
+	step()
 }
 
 // free takes back the memory of a record that no slot names.
@@ -68,11 +70,15 @@ func (s *shard) free(address uint32) {
 	if size.pages > 0 {
 		s.t.transfer(&pageList{r.body, size.pages}, &s.loose, size.pages, s.number+1)
 	}
-	if c := s.class(size.blocks); c.spare == 0 {
+	c := s.class(size.blocks)
+	if c.spare == 0 {
 		c.spare = address
 		step()
 	} else {
 		s.closeHole(size.blocks, address)
+	}
+	if c.count == 1 {
+		s.dropSpare(size.blocks) // or each size ever written would keep a page
 	}
 }
 
@@ -88,6 +94,7 @@ func (s *shard) closeHole(blocks, hole uint32) {
 	case hole:
 	case c.spare:
 		c.spare = hole
+		step()
 	default:
 		s.move(last, hole, blocks)
 	}
@@ -97,6 +104,7 @@ func (s *shard) closeHole(blocks, hole uint32) {
 	if filled <= blocks {
 		emptied := pageList{c.last, 1}
 		c.last = s.t.pages[c.last].previous
+		step()
 		s.t.transfer(&emptied, &s.loose, 1, s.number+1)
 	}
 }
@@ -120,10 +128,15 @@ func (s *shard) move(from, to, blocks uint32) {
 // trim gives up the spare chunks.
 func (s *shard) trim() {
 	for i := range s.classes {
-		if hole := s.classes[i].spare; hole != 0 {
-			s.classes[i].spare = 0
-			step()
-			s.closeHole(uint32(i)+1, hole)
-		}
+		s.dropSpare(uint32(i) + 1)
+	}
+}
+
+func (s *shard) dropSpare(blocks uint32) {
+	if c := s.class(blocks); c.spare != 0 {
+		hole := c.spare
+		c.spare = 0
+		step()
+		s.closeHole(blocks, hole)
 	}
 }

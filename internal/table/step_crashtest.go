@@ -2,7 +2,7 @@
 
 package table
 
-// OnStep, if set, is called at each point at which a writer may die.
+// OnStep is called, if set, at each point at which a writer may die.
 var OnStep func()
 
 func step() {

@@ -162,6 +162,9 @@ func (t *Table) alive(id uint64) bool {
 
 func (t *Table) expired(at store.Instant) bool { return t.clock.Passed(int64(at)) }
 
+// Step marks a point outside this package at which a process may die.
+func Step() { step() }
+
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: the table is damaged: %s", store.ErrUnavailable, fmt.Sprintf(format, args...))
 }

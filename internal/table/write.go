@@ -102,6 +102,7 @@ func (c *change) put(p place, kind slot.Word, item *store.Item, now, expires sto
 		c.endLease()
 	}
 	c.stamp = r.version
+	step()
 	address := c.allocate(size, &r)
 	c.fill(address, &r, item)
 	step()
@@ -159,7 +160,9 @@ func (s *shard) replace(p place, address uint32, w slot.Word, r *record) {
 	step()
 	if (w^was)&slot.Pinned != 0 || r.extent() != old.extent() {
 		s.count(was, old, minusOne)
+		step()
 		s.count(w, r, 1)
+		step()
 	}
 	s.free(was.Address())
 }
@@ -173,10 +176,11 @@ func (s *shard) remove(p place) {
 	step()
 	s.addOverflow(r.hash, p.bucket(), -1)
 	s.count(was, r, minusOne)
+	step()
 	if isRow(was, r) {
 		s.returnRow()
 	}
-	s.ring = s.ring || was&slot.Lease != 0
+	s.lock.ring = s.lock.ring || was&slot.Lease != 0
 	s.free(was.Address())
 }
 
@@ -264,6 +268,7 @@ func (t *Table) Extend(ctx context.Context, key store.Key, version uint64, ttl t
 	}
 	bucket, i := c.slot(p)
 	bucket.Mark(i, c.load(p)|slot.Uses)
+	step()
 	r := c.recordAt(p)
 	r.expires = max(r.expires, now.Add(ttl))
 	return uint64(r.version), nil
@@ -273,6 +278,7 @@ func (t *Table) Extend(ctx context.Context, key store.Key, version uint64, ttl t
 func (s *shard) reflag(p place, w slot.Word) {
 	r := s.recordAt(p)
 	s.count(s.load(p), r, minusOne)
+	step()
 	bucket, i := s.slot(p)
 	bucket.Mark(i, w)
 	step()

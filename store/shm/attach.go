@@ -58,6 +58,7 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 		if err := os.Remove(f.Name()); err != nil {
 			return nil, err
 		}
+		table.Step()
 		return nil, errStale
 	}
 	if err != nil {
@@ -72,11 +73,13 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 }
 
 func (f *file) create(h table.Header) (*table.Table, error) {
+	table.Step()
 	// Reserving the space now makes a full directory an error here, and not a
 	// SIGBUS at some later write.
 	if err := reserve(f.File, h.Size); err != nil {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes for %s: %w; lower Size or make room there", h.Size, f.Name(), err), os.Remove(f.Name()))
 	}
+	table.Step()
 	return f.use(h, create, table.Create)
 }
 
