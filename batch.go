@@ -37,6 +37,9 @@ func readMany[V any](ctx context.Context, c *Cache, names []string, readOnly boo
 	readings := make([]reading[V], len(names))
 	var keys []store.Key
 	var asked []int
+	if c.traits.Remote { // the memo will probably vouch for none
+		keys, asked = make([]store.Key, 0, len(names)), make([]int, 0, len(names))
+	}
 	for i, name := range names {
 		if !readings[i].recall(c, c.recall(name), readOnly) {
 			keys, asked = append(keys, c.key(store.Entries, name)), append(asked, i)
