@@ -25,11 +25,33 @@ var (
 	globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 )
 
-func (k keyspace) entry(key store.Key) string {
-	if key.Space == store.Entries && key.Scope == "" {
-		return string(k) + nameEscaper.Replace(key.Name)
+func (k keyspace) entry(key store.Key) string { return k.prefix(key) + nameEscaper.Replace(key.Name) }
+
+// entries is entry for several keys, whose results share their memory.
+func (k keyspace) entries(keys []store.Key) []string {
+	names := make([]string, len(keys))
+	var all strings.Builder
+	var prefix string
+	for i, key := range keys {
+		if i == 0 || key.Space != keys[i-1].Space || key.Scope != keys[i-1].Scope {
+			prefix = k.prefix(key)
+		}
+		if i == 0 {
+			all.Grow(len(keys) * (len(prefix) + len(key.Name)))
+		}
+		start := all.Len()
+		all.WriteString(prefix)
+		all.WriteString(nameEscaper.Replace(key.Name))
+		names[i] = all.String()[start:]
 	}
-	return k.path(key.Space, key.Scope) + ":" + nameEscaper.Replace(key.Name)
+	return names
+}
+
+func (k keyspace) prefix(key store.Key) string {
+	if key.Space == store.Entries && key.Scope == "" {
+		return string(k)
+	}
+	return k.path(key.Space, key.Scope) + ":"
 }
 
 func (k keyspace) path(space store.Space, scope store.Scope) string {

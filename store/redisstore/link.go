@@ -38,6 +38,25 @@ type period struct {
 	ctx     context.Context // its cause is why the period ended
 	end     context.CancelCauseFunc
 	tripped sync.Once
+	recent  atomic.Pointer[limit]
+}
+
+type limit struct {
+	ctx    context.Context
+	cancel context.CancelFunc // not called: it ends by itself, or with its period
+	made   time.Time
+}
+
+// limit returns a context that ends within the budget. Round trips that start
+// close together share one, since a new timer costs a tenth of a local read.
+func (p *period) limit(budget time.Duration) context.Context {
+	l := p.recent.Load()
+	if l == nil || time.Since(l.made) > budget/50 {
+		l = &limit{made: time.Now()}
+		l.ctx, l.cancel = context.WithTimeout(p.ctx, budget)
+		p.recent.Store(l)
+	}
+	return l.ctx
 }
 
 func newLink(client redis.UniversalClient, budget time.Duration) *link {

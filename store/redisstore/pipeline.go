@@ -153,8 +153,7 @@ var errShortReply = errors.New("MGET did not answer for every key")
 
 // roundTrip sends one pipeline within the budget, or trips the breaker.
 func (l *link) roundTrip(p *period, r request) (a answer, err error) {
-	ctx, cancel := context.WithTimeout(p.ctx, l.budget)
-	defer cancel()
+	ctx := p.limit(l.budget)
 	var pipe redis.Pipeliner
 	if l.single != nil {
 		pipe = l.single.Pipeline()

@@ -14,12 +14,8 @@ func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (e store.Ent
 
 // GetMany implements store.Store.
 func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = s.keys.entry(key)
-	}
 	var buffer []byte
-	return s.read(ctx, names, func(i int, r record) {
+	return s.read(ctx, s.keys.entries(keys), func(i int, r record) {
 		e := r.entry(buffer[:0])
 		buffer = e.Value
 		found(i, e)

@@ -60,11 +60,9 @@ func parseRecord(text string, whole bool, c clock) (r record, ok bool) {
 	r.format, r.pinned = store.Format(format), rest[1] == 'p'
 	ok = format >= 0 && (r.pinned || rest[1] == '-') && rest[2] == ' '
 	rest = rest[3:]
-	number := func(width int) (n uint64) {
-		for _, digit := range []byte(rest[:width]) {
-			n, ok = n*10+uint64(digit-'0'), ok && digit-'0' <= 9
-		}
-		rest, ok = rest[width+1:], ok && rest[width] == ' '
+	number := func(width int) uint64 {
+		n, isNumber := parseDigits(rest[:width])
+		rest, ok = rest[width+1:], ok && isNumber && rest[width] == ' '
 		return n
 	}
 	r.version, r.written, r.expires = number(19), c.instant(number(14)), store.Never
@@ -77,6 +75,17 @@ func parseRecord(text string, whole bool, c clock) (r record, ok bool) {
 	r.meta, r.value, spaced = strings.Cut(rest, " ")
 	return r, ok && spaced && r.version != 0 && r.expires > c.received &&
 		len(r.meta) == 2*metaSize && isHex(r.meta) && (len(r.value) == r.size || !whole)
+}
+
+// parseDigits takes up to 19. Five calls of strconv.ParseUint would show in a hit.
+func parseDigits(s string) (n uint64, ok bool) {
+	for _, c := range []byte(s) {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		n = n*10 + uint64(c-'0')
+	}
+	return n, true
 }
 
 func isHex(s string) bool {

@@ -20,8 +20,9 @@ func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry
 
 func (s *Store) getFar(ctx context.Context, key store.Key, dst []byte) (e store.Entry, found bool, err error) {
 	err = s.GetMany(ctx, []store.Key{key}, func(_ int, got store.Entry) {
+		dst = append(dst, got.Value...)
 		e, found = got, true
-		e.Value, e.Meta = append(dst, got.Value...), slices.Clone(got.Meta)
+		e.Value, e.Meta = dst, slices.Clone(got.Meta)
 	})
 	return e, found, err
 }
