@@ -1,0 +1,112 @@
+// Command redis measures the Redis and tiered stores beside their peers, on a
+// server of its own, and prints Markdown tables. Run nothing else meanwhile.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/bench/internal/measure"
+	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store/redisstore"
+	"github.com/larder/larder/store/shm"
+	"github.com/larder/larder/store/tiered"
+)
+
+func main() {
+	flag.DurationVar(&measure.Budget, "time", 3*time.Second, "time for each contender in each row")
+	flag.Parse()
+	server := measure.Must(testredis.Launch())
+	defer server.Stop()
+	r := newRig(server.Addr)
+	defer r.close()
+
+	measure.SpeedTable("Redis: a hit on a small struct")
+	r.redisHit(64, func(work string, ours measure.Nanos, peer string, theirs measure.Nanos) {
+		measure.SpeedRow(work, ours, peer, theirs, 2)
+	})
+	r.tieredHit()
+	measure.CostTable("Redis: one caller")
+	r.redisHit(1, func(work string, ours measure.Nanos, peer string, theirs measure.Nanos) {
+		measure.CostRow(work, ours, peer, theirs, 1.1)
+	})
+	r.getMany()
+	r.deletes()
+}
+
+const ttl = time.Hour
+
+var ctx = context.Background()
+
+type plan struct {
+	ID     int64
+	Name   string
+	Seats  int
+	Active bool
+}
+
+var value = plan{ID: 12345, Name: "business", Seats: 200, Active: true}
+
+// order is a sequence of keys to visit.
+type order [1 << 14]string
+
+func (o *order) at(i int) string { return o[uint(i)%uint(len(o))] }
+
+// rig is the server, the keys, and what was opened on them.
+type rig struct {
+	addr    string
+	keys    []string
+	closers []func() error
+
+	single, uniform, zipf *order
+}
+
+func newRig(addr string) *rig {
+	r := &rig{addr: addr, single: new(order), uniform: new(order), zipf: new(order)}
+	for i := range 1000 {
+		r.keys = append(r.keys, fmt.Sprintf("plan:%011d", i))
+	}
+	ranks := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.01, 1, uint64(len(r.keys)-1))
+	for i := range r.zipf {
+		r.single[i], r.uniform[i], r.zipf[i] = r.keys[0], r.keys[i%len(r.keys)], r.keys[ranks.Uint64()]
+	}
+	return r
+}
+
+func (r *rig) close() {
+	for i := len(r.closers) - 1; i >= 0; i-- {
+		measure.Check(r.closers[i]())
+	}
+}
+
+// client has the default options. Each contender gets its own.
+func (r *rig) client() *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: r.addr})
+	r.closers = append(r.closers, client.Close)
+	return client
+}
+
+func (r *rig) far() *redisstore.Store {
+	return measure.Must(redisstore.New(r.client(), "bench", redisstore.Options{}))
+}
+
+func (r *rig) onRedis() *larder.Cache {
+	c := measure.Must(larder.New(r.far(), larder.Options{}))
+	r.closers = append(r.closers, c.Close)
+	return c
+}
+
+// onHost returns a tiered cache with a table of its own.
+func (r *rig) onHost() *larder.Cache {
+	near := measure.Must(shm.Open(fmt.Sprintf("bench-%d-%d", os.Getpid(), len(r.closers)), shm.Options{}))
+	c := measure.Must(larder.New(measure.Must(tiered.New(near, r.far(), tiered.Options{})), larder.Options{}))
+	r.closers = append(r.closers, c.Close)
+	return c
+}
