@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// mask hides a leading dash from the flag parser. No real argument has a NUL.
+const mask = "\x00"
+
+// maskNegatives keeps an argument such as -5 from being read as a flag.
+func maskNegatives(root *cobra.Command, args []string) []string {
+	cmd, _, _ := root.Find(args) // Execute reports an unknown command
+	masked := slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		name, isFlag := strings.CutPrefix(args[i], "--")
+		if flag := cmd.Flag(name); isFlag && flag != nil && flag.NoOptDefVal == "" {
+			i++ // the next one is the flag's value
+		} else if arg := args[i]; len(arg) > 1 && arg[0] == '-' && '0' <= arg[1] && arg[1] <= '9' {
+			masked[i] = mask + arg
+		}
+	}
+	return masked
+}
+
+func unmaskNegatives(args []string) {
+	for i := range args {
+		args[i] = strings.TrimPrefix(args[i], mask)
+	}
+}
+
+// between accepts from least to most arguments.
+func between(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return misuse(cmd, "too few arguments")
+		case len(args) > most:
+			return misuse(cmd, "too many arguments")
+		}
+		return nil
+	}
+}
+
+// thenCommand accepts n arguments, "--" and a command. Without the dashes, the
+// command's flags could be taken for ours.
+func thenCommand(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if cmd.ArgsLenAtDash() < 0 || cmd.ArgsLenAtDash() == len(args) {
+			return misuse(cmd, "no command after --")
+		}
+		return between(n, n)(cmd, args[:cmd.ArgsLenAtDash()])
+	}
+}
+
+func misuse(cmd *cobra.Command, cause string) error {
+	return fmt.Errorf("%s; usage: larder %s", cause, cmd.Use)
+}
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }

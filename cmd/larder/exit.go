@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/larder/larder"
+)
+
+// exitStatus is an error that ends the program with that status and no message.
+type exitStatus int
+
+const (
+	statusMiss  exitStatus = 1
+	statusError exitStatus = 2
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// conclude reports a command's error, and returns the status to exit with.
+func conclude(err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	warn(err)
+	return int(statusError)
+}
+
+func warn(err error) { fmt.Fprintln(os.Stderr, "larder: "+describe(err)) }
+
+// describe returns an error as one line. It hides passwords, since a message
+// about a misplaced argument repeats the argument.
+func describe(err error) string {
+	password := regexp.MustCompile(`(://)\S*(@)|(password=)[^&"\s]*`)
+	line := password.ReplaceAllString(strings.TrimPrefix(err.Error(), "larder: "), "$1$3***$2")
+	line = regexp.MustCompile(`\s*\n\s*`).ReplaceAllString(strings.TrimSpace(line), " ")
+	return escape(line) + mend(err)
+}
+
+// mend says what to do about those of the library's errors that do not.
+func mend(err error) string {
+	switch {
+	case errors.Is(err, larder.ErrWrongType):
+		return "; delete the key, or write a whole number with 'larder set --json'"
+	case errors.Is(err, larder.ErrUnavailable):
+		return "; check that it is running, and the address and password in --store"
+	case errors.Is(err, os.ErrPermission):
+		return "; check its owner and mode"
+	}
+	return ""
+}

@@ -1,0 +1,52 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+)
+
+func TestURLsReachAClusterAndASentinelsMaster(t *testing.T) {
+	for name, start := range map[string]func(*testing.T) string{
+		"cluster": func(t *testing.T) string {
+			return testredis.StartCluster(t).Masters[0].Addr + "?cluster=true"
+		},
+		"sentinel": func(t *testing.T) string {
+			group := testredis.StartGroup(t)
+			return group.Sentinel.Addr + "?master_name=" + group.Options().MasterName
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			servers := target{url: "redis://" + start(t) + "&app=shop"}
+			err := servers.use(writes, func(c *connection) error {
+				return larder.SetMany(t.Context(), c.Cache, map[string]int{"a": 1, "b": 1, "c": 1, "d": 1}, time.Hour)
+			})
+			e, readErr := servers.inspect(t.Context(), "d")
+			if err != nil || readErr != nil || e.JSON != "1" {
+				t.Errorf("wrote with %v, and read %q with %v", err, e.JSON, readErr)
+			}
+		})
+	}
+}
+
+func TestALockIsGivenUpWhenRedisIsGone(t *testing.T) {
+	const ttl = 300 * time.Millisecond
+	server := testredis.Start(t)
+	err := (&target{url: "redis://" + server.Addr + "?app=shop"}).use(writes, func(c *connection) error {
+		l, err := c.TryLock(t.Context(), "deploy", ttl)
+		if err != nil {
+			return err
+		}
+		server.Kill()
+		return keep(t.Context(), l, ttl)
+	})
+	if !errors.Is(err, larder.ErrLockLost) {
+		t.Errorf("got %v, want ErrLockLost", err)
+	}
+}

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+)
+
+func statsCommand(t *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "stats",
+		Short:   "Show a store's counts, memory, locks and intervals",
+		Example: "  larder stats --store shm://shop --json",
+		Args:    between(0, 0),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return t.use(looks, func(c *connection) (err error) {
+			r := statsReport{Store: c.name}
+			if r.Usage, err = c.usage(cmd.Context()); err != nil {
+				return err
+			}
+			if r.Work, err = c.work(cmd.Context()); err != nil {
+				return err
+			}
+			return show(*asJSON, r, summary(r.Store, r.Usage).String()+r.Work.String())
+		})
+	}
+	return cmd
+}
+
+type statsReport struct {
+	Store string `json:"store"`
+	Usage *usage `json:",embed"`
+	Work  work   `json:",embed"`
+}
+
+// usage is what a table knows about itself.
+type usage struct {
+	State      string `json:"state"`
+	Entries    int    `json:"entries"`
+	MaxEntries int    `json:"maxEntries"`
+	UsedBytes  int64  `json:"usedBytes"`
+	MaxBytes   int64  `json:"maxBytes"`
+	MaxValue   int    `json:"maxValueBytes"`
+	Processes  []int  `json:"processes"`
+	Hits       uint64 `json:"hits"`
+	Misses     uint64 `json:"misses"`
+	Writes     uint64 `json:"writes"`
+	Loads      uint64 `json:"loads"`
+	Waits      uint64 `json:"waits"`
+	Evictions  uint64 `json:"evictions"`
+	Errors     uint64 `json:"errors"`
+}
+
+// usage is nil on Redis, where the counts would be only this process's.
+func (c *connection) usage(ctx context.Context) (*usage, error) {
+	s, err := c.Stats(ctx)
+	if err != nil || c.table == nil {
+		return nil, err
+	}
+	state := "live"
+	if c.table.Options().Keep {
+		state = "kept"
+	} else if len(s.Processes) == 0 {
+		state = "abandoned"
+	}
+	return &usage{
+		State: state, Entries: s.Entries, MaxEntries: s.MaxEntries, UsedBytes: s.BytesUsed, MaxBytes: s.MaxBytes,
+		MaxValue: c.maxValue, Processes: s.Processes, Hits: s.Hits, Misses: s.Misses, Writes: s.Writes,
+		Loads: s.Loads, Waits: s.Waits, Evictions: s.Evictions, Errors: s.Errors,
+	}, nil
+}
+
+func summary(store string, u *usage) grid {
+	if u == nil {
+		return grid{{"store", store}, {"counts", "kept by each process; see its metrics"}}
+	}
+	processes := strconv.Itoa(len(u.Processes))
+	if len(u.Processes) > 0 {
+		processes += " (pid " + strings.Trim(fmt.Sprint(u.Processes), "[]") + ")"
+	}
+	return grid{
+		{"store", store + " (" + u.State + ")"},
+		{"memory", fmt.Sprintf("%v of %v, values up to %v", size(u.UsedBytes), size(u.MaxBytes), size(u.MaxValue))},
+		{"entries", count(u.Entries) + " of " + count(u.MaxEntries)},
+		{"processes", processes},
+		{"reads", fmt.Sprintf("%s hits, %s misses, hit ratio %s", count(u.Hits), count(u.Misses), hitRatio(u.Hits, u.Misses))},
+		{"writes", count(u.Writes)},
+		{"loads", count(u.Loads) + ", and " + count(u.Waits) + " waits for another's"},
+		{"evictions", count(u.Evictions)},
+		{"errors", count(u.Errors)},
+	}
+}
+
+func count[N int | uint64 | float64](n N) string { return humanize.Comma(int64(n)) }
+
+func hitRatio(hits, misses uint64) string {
+	if hits+misses == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(hits)/float64(hits+misses))
+}
+
+// work is what is going on in a scope. Finding it visits the whole store.
+type work struct {
+	Locks     []lockReport     `json:"locks"`
+	Intervals []intervalReport `json:"intervals"`
+}
+
+type lockReport struct {
+	Scope   []string  `json:"scope"`
+	Name    string    `json:"name"`
+	Expires time.Time `json:"expires"`
+	Fence   uint64    `json:"fence,string"` // too long for JavaScript's numbers
+}
+
+type intervalReport struct {
+	Scope     []string  `json:"scope"`
+	Key       string    `json:"key"`
+	Every     *float64  `json:"everySeconds"`
+	LastRun   time.Time `json:"lastRun"`
+	LastError string    `json:"lastError"`
+	every     time.Duration
+}
+
+func (c *connection) work(ctx context.Context) (w work, err error) {
+	locks, err := c.Locks(ctx)
+	if err != nil {
+		return w, err
+	}
+	for _, l := range locks {
+		w.Locks = append(w.Locks, lockReport{Scope: l.Scope, Name: l.Name, Expires: time.Now().Add(l.TTL), Fence: l.Fence})
+	}
+	intervals, err := c.Intervals(ctx)
+	for _, iv := range intervals {
+		w.Intervals = append(w.Intervals, intervalReport{
+			Scope: iv.Scope, Key: iv.Key, Every: seconds(iv.Every), LastRun: iv.LastRun, LastError: iv.LastError, every: iv.Every,
+		})
+	}
+	return w, err
+}
+
+func (w work) String() (text string) {
+	brief := func(d time.Duration) string { return formatDuration(max(d, 0).Round(100 * time.Millisecond)) }
+	intervals := grid{{"INTERVAL", "SCOPE", "EVERY", "AGE", "LAST ERROR"}}
+	for _, iv := range w.Intervals {
+		intervals.add(quote(iv.Key), cmp.Or(quoteAll(iv.Scope), "-"), formatDuration(iv.every), brief(time.Since(iv.LastRun)), cmp.Or(escape(iv.LastError), "-"))
+	}
+	locks := grid{{"LOCK", "SCOPE", "TTL", "FENCE"}}
+	for _, l := range w.Locks {
+		locks.add(quote(l.Name), cmp.Or(quoteAll(l.Scope), "-"), brief(time.Until(l.Expires)), strconv.FormatUint(l.Fence, 10))
+	}
+	for _, rows := range []grid{intervals, locks} {
+		if len(rows) > 1 {
+			text += "\n" + rows.String()
+		}
+	}
+	return text
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/store"
+	"github.com/larder/larder/store/shm"
+)
+
+const (
+	tableScheme  = "shm://"
+	defaultStore = tableScheme + "default"
+)
+
+// target is the store and scope that the global flags name.
+type target struct {
+	url   string // may hold a password, so it is never printed
+	dir   string
+	scope []string
+}
+
+func newTarget(root *cobra.Command) *target {
+	t, flags := new(target), root.PersistentFlags()
+	flags.StringVar(&t.url, "store", "", "the store's `URL`: shm://NAME or redis://HOST:PORT/DB?app=NAME (default $LARDER_STORE, or "+defaultStore+")")
+	flags.StringVar(&t.dir, "dir", "", "the `directory` of the tables (default $LARDER_DIR, or the system's)")
+	flags.StringArrayVar(&t.scope, "scope", nil, "one `part` of a scope; repeat it to nest, as in --scope tenant --scope 42")
+	// These are not the flags' defaults, which help would print.
+	t.url, t.dir = cmp.Or(os.Getenv("LARDER_STORE"), defaultStore), os.Getenv("LARDER_DIR")
+	return t
+}
+
+// access is what a command does to its store.
+type access int
+
+const (
+	looks  access = iota // never makes, resets, changes or keeps alive a table
+	writes               // joins a table, and makes the default one
+)
+
+// connection is a cache on the target's store, in its scope.
+type connection struct {
+	*larder.Cache
+	name     string     // the store, fit to print
+	table    *shm.Store // nil on Redis
+	maxValue int
+}
+
+// patience stands for no limit. With the library's defaults, a slow command
+// would lose its lease and be run again by those who wait for it.
+const patience = 10 * 365 * 24 * time.Hour
+
+// use calls f with a connection, and closes it afterwards.
+func (t *target) use(a access, f func(*connection) error) error {
+	c := new(connection)
+	var s store.Store
+	var err error
+	if name, isTable := strings.CutPrefix(t.url, tableScheme); isTable {
+		if c.table, err = t.openTable(name, a); err != nil {
+			return err
+		}
+		s, c.name, c.maxValue = c.table, t.url, c.table.Options().Bytes
+	} else {
+		server, err := parseRedisURL(t.url)
+		if err != nil {
+			return err
+		}
+		defer server.client.Close()
+		if s, err = server.open(); err != nil {
+			return err
+		}
+		c.name, c.maxValue = server.String(), maxRedisValue
+	}
+	// Early refresh is off, so that a command runs only once its output has expired.
+	cache, err := larder.New(s, larder.Options{LockWait: patience, LoadTimeout: patience, Beta: -1, OnError: warn})
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	c.Cache = cache.Scope(t.scope...)
+	return cmp.Or(f(c), cache.Close())
+}
+
+func (t *target) openTable(name string, a access) (*shm.Store, error) {
+	open := shm.Join
+	switch {
+	case a == looks:
+		open = shm.Observe
+	case t.url == defaultStore:
+		return shm.Open(name, shm.Options{Dir: t.dir, Keep: true})
+	}
+	table, err := open(name, shm.Options{Dir: t.dir})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, missingTable(t.url)
+	}
+	return table, err
+}
+
+// tableName is for the commands that have no meaning on Redis.
+func (t *target) tableName(cmd *cobra.Command) (string, error) {
+	name, isTable := strings.CutPrefix(t.url, tableScheme)
+	if !isTable {
+		return "", fmt.Errorf("%s works only on a table; give --store shm://NAME", cmd.Name())
+	}
+	return name, nil
+}
+
+// missingTable is the URL of a table that is not there to use.
+type missingTable string
+
+func (url missingTable) Error() string {
+	return fmt.Sprintf("no live table %[1]s; see 'larder list', start its service, or run 'larder create --store %[1]s'", string(url))
+}
+
+// errUnused means that nothing has made the default table yet, so it reads as
+// an empty one.
+const errUnused = missingTable(defaultStore)
