@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -111,6 +112,17 @@ func TestNoticesResumeAndWhatWasMissedIsDropped(t *testing.T) {
 	comesTo(t, reader, "missed")
 	set(t, f.writer, "heard")
 	comesTo(t, reader, "heard")
+}
+
+func TestASilentSubscriptionIsReplaced(t *testing.T) {
+	f := newFleet(t)
+	f.worker(t)
+	f.proxy.Stall(testredis.Subscriptions)
+	client := f.server.Client(t)
+	testredis.Eventually(t, "it subscribes again", func() bool {
+		stats := client.Info(t.Context(), "commandstats").Val()
+		return strings.Contains(stats, "cmdstat_subscribe:") && !strings.Contains(stats, "cmdstat_subscribe:calls=1,")
+	})
 }
 
 func TestAReplyOvertakenByANoticeIsNotKept(t *testing.T) {
