@@ -44,8 +44,10 @@ func once(c *cache.Cache) reader {
 }
 
 func aside(c rueidisaside.CacheAsideClient) reader {
-	stored := string(measure.Must(json.Marshal(value)))
-	load := func(context.Context, string) (string, error) { return stored, nil }
+	load := func(context.Context, string) (string, error) {
+		text, err := json.Marshal(value)
+		return string(text), err
+	}
 	return func(order *order) measure.Loop {
 		return func(from, n int) {
 			for i := range n {
@@ -127,7 +129,7 @@ func (r *rig) deletes() {
 	for _, key := range r.keys {
 		measure.Check(larder.Set(ctx, writer, key, value, ttl))
 		time.Sleep(time.Millisecond) // for the Set's own notice, which would void the copy
-		measure.Expect(has(key) && has(key))
+		measure.Expect(has(key))
 		start := time.Now()
 		measure.Check(writer.Delete(ctx, key))
 		for has(key) {
