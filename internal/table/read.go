@@ -90,9 +90,13 @@ func (t *Table) read(key *store.Key, kind slot.Word, dst []byte, e *store.Entry)
 			if askWriters {
 				s.lock.overtook.Store(0)
 			}
-			return live
+			if live {
+				return true
+			}
+			break
 		}
 	}
+	*e = store.Entry{} // it may hold garbage, or what has expired
 	return false
 }
 
@@ -129,5 +133,8 @@ func (t *Table) describe(e *store.Entry) (record, cursor, bool) {
 	e.Format, e.Pinned = r.format, w&slot.Pinned != 0
 	// A version runs ahead of the clock by a nanosecond for each write in a tick.
 	e.Version, e.Written, e.Expires = uint64(r.version), r.version-r.version%store.Instant(time.Millisecond), r.expires
-	return r, t.open(w.Address(), &r), r.valueLen <= max(t.header.Bytes, pageSize)
+	return r, t.open(w.Address(), &r), t.plausible(&r)
 }
+
+// plausible keeps a damaged length from causing a huge allocation.
+func (t *Table) plausible(r *record) bool { return r.valueLen <= max(t.header.Bytes, pageSize) }

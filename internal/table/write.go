@@ -229,7 +229,12 @@ func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time
 		from.skip(r.keyShape.length())
 		value := from.appendTo(digits[:0], min(int(r.valueLen), len(digits)))
 		from.skip(int(r.valueLen) - len(value))
-		if !bytes.Equal(from.appendTo(nil, int(r.metaLen)), meta) {
+		has := from.appendTo(nil, int(r.metaLen))
+		if from.lost || !t.plausible(r) {
+			// No read finds this entry, so after ErrConflict the caller would retry for ever.
+			panic(damage("a counter cannot be read"))
+		}
+		if !bytes.Equal(has, meta) {
 			return 0, store.ErrConflict
 		}
 		if sum, err = strconv.ParseInt(text(value), 10, 64); err != nil || r.format != store.JSON || len(value) < int(r.valueLen) {
