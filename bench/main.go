@@ -10,6 +10,7 @@ import (
 	"runtime/pprof"
 	"slices"
 
+	"github.com/larder/larder/bench/fleet"
 	"github.com/larder/larder/bench/interfaces"
 	"github.com/larder/larder/bench/internal/measure"
 	"github.com/larder/larder/bench/local"
@@ -36,6 +37,7 @@ func main() {
 		{"typed", local.Typed},
 		{"pressure", local.Pressure},
 		{"growth", local.Growth},
+		{"redis", fleet.Redis},
 		{"operations", interfaces.Operations},
 		{"command", interfaces.Command},
 		{"shop", interfaces.Shop},

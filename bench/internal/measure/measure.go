@@ -30,7 +30,7 @@ type Nanos float64
 func Since(start time.Time) Nanos { return Nanos(time.Since(start)) }
 
 // Budget is about how long Compare spends on each contender.
-var Budget = 300 * time.Millisecond
+var Budget = 500 * time.Millisecond
 
 const turns = 21
 

@@ -1,10 +1,8 @@
-// Command redis measures the Redis and tiered stores beside their peers, on a
-// server of its own, and prints Markdown tables. Run nothing else meanwhile.
-package main
+// Package fleet measures the Redis and tiered stores, on a server of its own.
+package fleet
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -20,9 +18,8 @@ import (
 	"github.com/larder/larder/store/tiered"
 )
 
-func main() {
-	flag.DurationVar(&measure.Budget, "time", 3*time.Second, "time for each contender in each row")
-	flag.Parse()
+// Redis times hits, batches and the spread of a delete.
+func Redis() {
 	server := measure.Must(testredis.Launch())
 	defer server.Stop()
 	r := newRig(server.Addr)
