@@ -32,6 +32,19 @@ func unmaskNegatives(args []string) {
 	}
 }
 
+// noCommand is for the root, where any argument is a command that we lack.
+func noCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	advice := "see 'larder --help'"
+	root.SuggestionsMinimumDistance = 2
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		advice = "did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return fmt.Errorf("unknown command %q; %s", strings.TrimPrefix(args[0], mask), advice)
+}
+
 // between accepts from least to most arguments.
 func between(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

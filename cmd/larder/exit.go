@@ -48,7 +48,9 @@ func mend(err error) string {
 	case errors.Is(err, larder.ErrUnavailable):
 		return "; check that it is running, and the address and password in --store"
 	case errors.Is(err, os.ErrPermission):
-		return "; check its owner and mode"
+		return "; run as the user who owns it"
+	case errors.Is(err, os.ErrNotExist):
+		return "; make the directory, or correct --dir or LARDER_DIR"
 	}
 	return ""
 }

@@ -36,6 +36,8 @@ The exit status is 0 for success, 1 for a miss and 2 for an error.`,
 		Version:          version,
 		SilenceErrors:    true,
 		SilenceUsage:     true,
+		Args:             noCommand,
+		RunE:             func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRun: func(_ *cobra.Command, args []string) { unmaskNegatives(args) },
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {

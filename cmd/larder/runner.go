@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -110,6 +109,7 @@ func (r *runner) start(cmd *exec.Cmd) (*child, error) {
 	return r.child, nil
 }
 
+// cannotRun does not wrap, or mend would take the error for a table's.
 func cannotRun(err error) error {
-	return fmt.Errorf("%w; give a program and its arguments, or use sh -c for shell syntax", err)
+	return errors.New(err.Error() + "; give a program and its arguments, or use sh -c for shell syntax")
 }

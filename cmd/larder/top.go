@@ -135,17 +135,20 @@ func (m *top) View() tea.View {
 
 func (m *top) text() string {
 	if m.latest.err != nil {
-		return describe(m.latest.err) + "\n"
+		return errorLines(m.latest.err)
 	}
 	rows := summary(m.latest.store, m.latest.usage)
 	if m.latest.usage != nil {
 		rows = slices.Insert(rows, 1, []string{"now", rates(m.previous, m.latest)})
 	}
 	if m.scan.err != nil {
-		return rows.String() + "\n" + describe(m.scan.err) + "\n"
+		return rows.String() + "\n" + errorLines(m.scan.err)
 	}
 	return rows.String() + m.scan.work.String()
 }
+
+// errorLines gives the mend its own line, since the view cuts long ones.
+func errorLines(err error) string { return strings.ReplaceAll(describe(err), "; ", "\n") + "\n" }
 
 // rates is what happened between two samples of a table.
 func rates(from, to sample) string {
