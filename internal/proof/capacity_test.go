@@ -26,18 +26,25 @@ func filled(t *testing.T, o shm.Options, f filling) cache {
 	return c
 }
 
+func paddedKey(length, i int) string { return fmt.Sprintf("%0*d", length, i) }
+
+var fillRowsTwice = define("fill rows", func(keyLength int) bool {
+	for i := range 2000 {
+		name := paddedKey(keyLength, i%1000)
+		own.put(name, sealed(name, 10_000, uint64(i)))
+	}
+	return true
+})
+
 func TestRowsValuesOfBytesEachAllFit(t *testing.T) {
 	for _, keyLength := range []int{4, 1024} {
 		o := inTempDir(t, shm.Options{Rows: 1000, Bytes: 10_000})
-		writer, reader := open(t, o), open(t, o)
-		name := func(i int) string { return fmt.Sprintf("%0*d", keyLength, i) }
-		for i := range 2000 { // the second thousand are overwrites
-			writer.put(name(i%1000), sealed(name(i%1000), 10_000, uint64(i)))
-		}
-		err := larder.Set(ctx, writer.Cache, name(1000), make([]byte, 10_001), larder.Forever)
+		c := open(t, o)
+		fillRowsTwice.call(spawn(t, 1, o)[0], keyLength)
+		err := larder.Set(ctx, c.Cache, paddedKey(keyLength, 1000), make([]byte, 10_001), larder.Forever)
 		equal(t, "a byte more is too large", errors.Is(err, larder.ErrValueTooLarge), true)
 		for i := range 1001 {
-			equal(t, fmt.Sprint("found ", i), reader.getSealed(name(i)), i < 1000)
+			equal(t, fmt.Sprint("found ", i), c.getSealed(paddedKey(keyLength, i)), i < 1000)
 		}
 	}
 }

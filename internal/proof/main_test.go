@@ -3,7 +3,6 @@
 package proof
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -88,14 +87,13 @@ func eventually(holds func() bool) {
 
 // inTempDir gives o a directory of its own, in memory where the host allows.
 func inTempDir(t testing.TB, o shm.Options) shm.Options {
-	dir, err := os.MkdirTemp("/dev/shm", "larder-proof-")
-	if room := (unix.Statfs_t{}); err == nil {
-		t.Cleanup(func() { check(os.RemoveAll(dir)) })
-		if unix.Statfs(dir, &room) != nil || room.Bavail*uint64(room.Bsize) < 1<<30 {
-			dir = ""
-		}
+	var room unix.Statfs_t
+	if unix.Statfs("/dev/shm", &room) != nil || room.Bavail*uint64(room.Bsize) < 1<<30 {
+		o.Dir = t.TempDir()
+		return o
 	}
-	o.Dir = cmp.Or(dir, t.TempDir())
+	o.Dir = must(os.MkdirTemp("/dev/shm", "larder-proof-"))
+	t.Cleanup(func() { check(os.RemoveAll(o.Dir)) })
 	return o
 }
 

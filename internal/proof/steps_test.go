@@ -65,6 +65,7 @@ func (a autopsy) examine(t *testing.T, c corpse, dieAgain bool) (again []corpse)
 	check(observer.store.Check())
 	left := observer.contents()
 	check(observer.Close())
+	equal(t, "unchanged by the observer", bytes.Equal(must(os.ReadFile(fileOf(a.Options))), c.image), true)
 	for _, either := range []contents{a.before, a.after, left} {
 		for name := range either {
 			if left[name] != a.before[name] && left[name] != a.after[name] {
