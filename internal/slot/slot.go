@@ -37,8 +37,7 @@ const PerBucket = 7
 // Bucket is one cache line of the index. Only the holder of the shard's lock
 // changes it, except that readers raise Uses.
 type Bucket struct {
-	// The upper 48 bits count the calls of Point. The lower 16 count the keys
-	// that belong here or earlier but lie in a later bucket.
+	// The upper 48 bits count the calls of Point. The lower 16 are an Overflow.
 	state atomic.Uint64
 	slots [PerBucket]atomic.Uint64
 }
@@ -62,12 +61,22 @@ func (b *Bucket) Point(i int, address uint32, low Word) {
 // Mark changes the flags or uses of slot i, which witnesses ignore.
 func (b *Bucket) Mark(i int, w Word) { cpu.Publish(&b.slots[i], uint64(w)) }
 
-// Overflow returns how many keys a search must go past this bucket to find.
-func (b *Bucket) Overflow() int { return int(b.state.Load() & overflowMask) }
+// Overflow counts the keys whose search goes on past a bucket. It has a count
+// of 8 bits for each half of the tags, so a miss stops twice as often.
+type Overflow uint16
+
+// Passing returns what a key with the tag adds to an Overflow.
+func Passing(tag Word) Overflow { return 1 << (tag >> 5 & 1 * 8) }
+
+// Has reports whether the count for a tag's half is above 0.
+func (o Overflow) Has(tag Word) bool { return o&(0xff*Passing(tag)) != 0 }
+
+// Overflow returns the bucket's counts.
+func (b *Bucket) Overflow() Overflow { return Overflow(b.state.Load()) }
 
 // SetOverflow changes what Overflow returns.
-func (b *Bucket) SetOverflow(n int) {
-	cpu.Publish(&b.state, b.state.Load()&^overflowMask|uint64(n)&overflowMask)
+func (b *Bucket) SetOverflow(o Overflow) {
+	cpu.Publish(&b.state, b.state.Load()&^overflowMask|uint64(o))
 }
 
 // Watch returns a witness to the present content of slot i.

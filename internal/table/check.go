@@ -88,7 +88,7 @@ func (s *shard) checkAccounts() error {
 	}
 	for b, n := range v.overflow {
 		if s.buckets[b].Overflow() != n {
-			return damaged("bucket %d counts %d keys beyond it, not %d", b, s.buckets[b].Overflow(), n)
+			return damaged("bucket %d has the overflow counts %#04x, not %#04x", b, s.buckets[b].Overflow(), n)
 		}
 	}
 	for i, found := range v.classes {

@@ -112,11 +112,22 @@ func geometry(l Limits) Header {
 		Magic: magic, Version: FormatVersion, Size: l.Size / pageSize * pageSize,
 		Rows: uint32(rows), Bytes: uint32(l.Bytes), Shards: uint32(shards),
 	}
-	// The index is sparser where memory allows, and has room for leases and
-	// for a shard that gets more than its share of the keys.
-	slots := min(2*rows, fit+fit/4)/shards + 2*leaseFloor
-	h.Buckets = uint32(roundUp(slots/slot.PerBucket+1, bucketsPerLeaf))
+	// The index has room for a shard that gets more than its share of the keys
+	// and, where memory allows, for several tags and leases for each row.
+	slots := min(5*rows+2048, fit+fit/4)/shards + 128
+	for h.Buckets = uint32(slots / slot.PerBucket); !isPrime(h.Buckets); {
+		h.Buckets++
+	}
 	return h
+}
+
+func isPrime(n uint32) bool {
+	for d := uint32(2); d <= n/d; d++ {
+		if n%d == 0 {
+			return false
+		}
+	}
+	return n > 1
 }
 
 func (h Header) rowsPerShard() int { return int(h.Rows / h.Shards) }
@@ -139,7 +150,7 @@ func ReadHeader(r io.ReaderAt, size int64) (Header, error) {
 	case h.Size > size:
 		return h, fmt.Errorf("the file is cut short: it has %d of %d bytes", size, h.Size)
 	case h.Size < minSize || h.Shards < 1 || h.Shards > maxShards || h.Rows < h.Shards || h.Bytes > maxValue ||
-		h.Buckets < 1 || h.Buckets%bucketsPerLeaf != 0 || h.dataSize() < int64(h.Bytes):
+		!isPrime(h.Buckets) || h.dataSize() < int64(h.Bytes):
 		return h, errors.New("the table's header is damaged")
 	}
 	return h, nil

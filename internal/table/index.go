@@ -34,9 +34,11 @@ func (s *shard) home(hash uint64) int { return scale(uint32(hash), len(s.buckets
 
 func scale(hash uint32, n int) int { return int(uint64(hash) * uint64(n) >> 32) }
 
-func (s *shard) after(bucket int) int {
-	if bucket++; bucket == len(s.buckets) {
-		return 0
+// after returns the next bucket to search. Each tag has its own stride, so
+// full buckets do not cluster; a prime number of buckets makes it visit all.
+func (s *shard) after(bucket int, hash uint64) int {
+	if bucket += 1 + scale(uint32(hash>>32)<<16, len(s.buckets)-1); bucket >= len(s.buckets) {
+		bucket -= len(s.buckets)
 	}
 	return bucket
 }
@@ -60,24 +62,25 @@ func (s *shard) find(key *store.Key, hash uint64, kind slot.Word, w *slot.Witnes
 				}
 			}
 		}
-		if bucket.Overflow() == 0 {
+		if !bucket.Overflow().Has(want) {
 			break
 		}
-		b = s.after(b)
+		b = s.after(b, hash)
 	}
 	return nowhere
 }
 
 // placeOf returns the place of the slot that names address.
 func (s *shard) placeOf(address uint32) place {
-	b := s.home(s.t.record(address).hash)
+	hash := s.t.record(address).hash
+	b := s.home(hash)
 	for range s.buckets {
 		for i := range slot.PerBucket {
 			if s.buckets[b].Load(i).Address() == address {
 				return placeAt(b, i)
 			}
 		}
-		b = s.after(b)
+		b = s.after(b, hash)
 	}
 	return nowhere
 }
@@ -88,17 +91,17 @@ func (s *shard) vacancy(hash uint64) place {
 	for range s.buckets {
 		for i := range slot.PerBucket {
 			if s.buckets[b].Load(i).Address() == 0 {
-				s.addOverflow(hash, b, 1)
+				s.addOverflow(hash, b, slot.Passing(slot.TagOf(hash)))
 				return placeAt(b, i)
 			}
 		}
-		b = s.after(b)
+		b = s.after(b, hash)
 	}
 	return nowhere
 }
 
-func (s *shard) addOverflow(hash uint64, to, by int) {
-	for b := s.home(hash); b != to; b = s.after(b) {
+func (s *shard) addOverflow(hash uint64, to int, by slot.Overflow) {
+	for b := s.home(hash); b != to; b = s.after(b, hash) {
 		s.buckets[b].SetOverflow(s.buckets[b].Overflow() + by)
 		step()
 	}

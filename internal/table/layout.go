@@ -130,7 +130,7 @@ func (t *Table) lay(mem []byte) int {
 			t:       t,
 			number:  uint32(i),
 			buckets: carve[slot.Bucket](c, buckets),
-			urgency: carve[uint64](c, 2*buckets/bucketsPerLeaf),
+			urgency: carve[uint64](c, 2*(buckets/bucketsPerLeaf+1)),
 			tickets: carve[uint32](c, share+share/8+16),
 			ghosts:  carve[uint16](c, share),
 		}

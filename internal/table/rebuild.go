@@ -61,5 +61,5 @@ func (s *shard) wipe() *survey {
 	}
 	clear(s.classes[:])
 	s.queue.length = 0
-	return &survey{overflow: make([]int, len(s.buckets)), used: newBitset(len(s.t.pages))}
+	return &survey{overflow: make([]slot.Overflow, len(s.buckets)), used: newBitset(len(s.t.pages))}
 }

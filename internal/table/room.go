@@ -7,14 +7,9 @@ import (
 	"github.com/larder/larder/store"
 )
 
-const (
-	// A shard takes this many leases, and as many more as a quarter of its rows.
-	leaseFloor = 128
-
-	// reapLimit is how many leaves of the expiry trees a write may visit
-	// without finding anything, before it evicts.
-	reapLimit = 256
-)
+// reapLimit is how many leaves of the expiry trees a write may visit without
+// finding anything, before it evicts.
+const reapLimit = 256
 
 // need describes a record that wants room.
 type need struct {
@@ -89,9 +84,9 @@ func (c *change) lacks(n *need) (shortage, error) {
 	switch {
 	case n.word&slot.Pinned != 0 && !c.mayPin(n):
 		return pinnedShare, nil
-	case isNew && n.word&(slot.Pinned|slot.Lease) == slot.Lease && int(c.leases) >= leaseFloor+len(c.ghosts)/4:
+	case isNew && n.word&(slot.Pinned|slot.Lease) == slot.Lease && int(c.leases) >= len(c.buckets)*slot.PerBucket/2:
 		return leaseShare, nil
-	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*15/16:
+	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*7/8:
 		return slots, nil
 	}
 	if n.size.blocks > 0 && !c.hasMemory(n.size) {
@@ -152,9 +147,9 @@ func (c *change) reapAnywhere(n *need, lack shortage) (due, freed bool) {
 // evictAnywhere evicts from its own shard if that holds about its share of what
 // is short, else from the shard that holds most, else from any.
 func (c *change) evictAnywhere(n *need, lack shortage) (freed, busy bool) {
-	share := len(c.t.data) / blockSize / len(c.t.shards)
+	share := len(c.t.data) / blockSize / len(c.t.shards) * 3 / 4
 	if lack == rows {
-		share = len(c.ghosts)
+		share = len(c.ghosts) * 7 / 8
 	}
 	from := func(s *shard) bool {
 		if s == c.shard {
@@ -165,7 +160,7 @@ func (c *change) evictAnywhere(n *need, lack shortage) (freed, busy bool) {
 		return freed
 	}
 	richest := c.shard
-	if lack != slots && c.holds(lack) < share*3/4 {
+	if lack != slots && c.holds(lack) < share {
 		for i := range c.t.shards {
 			if s := &c.t.shards[i]; s.holds(lack) > richest.holds(lack) {
 				richest = s

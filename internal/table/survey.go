@@ -11,7 +11,7 @@ import (
 // and each class's first page and count.
 type survey struct {
 	tally    tally
-	overflow []int
+	overflow []slot.Overflow
 	used     bitset // pages that a class or a record reaches
 	classes  [blocksPerPage]struct {
 		pages []uint32
@@ -36,7 +36,7 @@ func (b bitset) add(i uint32) bool {
 // which no death of a writer can cause.
 func (s *shard) survey() (*survey, error) {
 	t := s.t
-	v := &survey{overflow: make([]int, len(s.buckets)), used: newBitset(len(t.pages))}
+	v := &survey{overflow: make([]slot.Overflow, len(s.buckets)), used: newBitset(len(t.pages))}
 	named := map[uint32]uint64{} // for each page, the blocks at which a named record starts
 	for p, w := range s.occupied(0, len(s.buckets)) {
 		address := w.Address()
@@ -52,8 +52,8 @@ func (s *shard) survey() (*survey, error) {
 		}
 		named[address/blocksPerPage] |= 1 << (address % blocksPerPage)
 		v.tally.count(w, &r, 1)
-		for b := s.home(r.hash); b != p.bucket(); b = s.after(b) {
-			v.overflow[b]++
+		for b := s.home(r.hash); b != p.bucket(); b = s.after(b, r.hash) {
+			v.overflow[b] += slot.Passing(w)
 		}
 	}
 	var inClasses uint32

@@ -174,7 +174,7 @@ func (s *shard) remove(p place) {
 	bucket, i := s.slot(p)
 	bucket.Point(i, 0, 0)
 	step()
-	s.addOverflow(r.hash, p.bucket(), -1)
+	s.addOverflow(r.hash, p.bucket(), -slot.Passing(was))
 	s.count(was, r, minusOne)
 	step()
 	if isRow(was, r) {
