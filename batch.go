@@ -32,45 +32,63 @@ func GetMany[V any](ctx context.Context, c *Cache, keys []string, opts ...Option
 }
 
 // readMany is reading.read for several keys, in one round trip and one more for
-// their tags. It calls each once for every name.
+// their tags. It calls each once for every name, and for those that it did not
+// find, last and in order.
 func readMany[V any](ctx context.Context, c *Cache, names []string, readOnly bool, each func(string, *reading[V])) {
-	readings := make([]reading[V], len(names))
-	var keys []store.Key
-	var asked []int
-	if c.traits.Remote { // the memo will probably vouch for none
-		keys, asked = make([]store.Key, 0, len(names)), make([]int, 0, len(names))
+	type asked struct {
+		note    *note
+		found   bool
+		pending *reading[V]  // if the entry is tagged or of no use
+		entry   *store.Entry // if it is tagged
 	}
+	var keys []store.Key
+	var all []asked
+	r := new(reading[V])
 	for i, name := range names {
-		if !readings[i].recall(c, c.recall(name), readOnly) {
-			keys, asked = append(keys, c.key(store.Entries, name)), append(asked, i)
+		n := c.recall(name)
+		if r.found = false; r.recall(c, n, readOnly) {
+			each(name, r)
+			continue
 		}
+		if keys == nil {
+			keys, all = make([]store.Key, 0, len(names)-i), make([]asked, 0, len(names)-i)
+		}
+		keys, all = append(keys, c.key(store.Entries, name)), append(all, asked{note: n})
 	}
 	var tags []tag
-	tagged := map[int]*store.Entry{}
-	err := c.store.GetMany(ctx, keys, func(k int, e store.Entry) {
-		i, r := asked[k], &readings[asked[k]]
-		r.version, r.err = e.Version, r.parse(e.Meta)
-		if r.err == nil && len(r.tags) == 0 {
-			r.accept(c, names[i], &e, c.recall(names[i]), readOnly)
+	err := c.store.GetMany(ctx, keys, func(i int, e store.Entry) {
+		a := &all[i]
+		*r = reading[V]{}
+		if r.version, r.err = e.Version, r.parse(e.Meta); r.err == nil && len(r.tags) == 0 {
+			r.accept(c, keys[i].Name, &e, a.note, readOnly)
 		} else if r.err == nil {
-			kept := e
-			kept.Value = slices.Clone(e.Value)
-			tagged[i], tags = &kept, append(tags, r.tags...)
+			a.entry, tags = new(e), append(tags, r.tags...)
+			a.entry.Value = slices.Clone(e.Value)
+		}
+		if a.found = r.found; a.found {
+			each(keys[i].Name, r)
+		} else {
+			a.pending = new(*r)
 		}
 	})
 	var records tagRecords
 	if err == nil && len(tags) > 0 {
 		records, err = c.readTags(ctx, tags)
 	}
-	for i, name := range names {
-		r := &readings[i]
-		if e := tagged[i]; e != nil && records.confirm(r.tags) {
-			r.accept(c, name, e, c.recall(name), readOnly)
+	for i, a := range all {
+		if a.found {
+			continue
+		}
+		if *r = (reading[V]{}); a.pending != nil {
+			*r = *a.pending
+		}
+		if a.entry != nil && records.confirm(r.tags) {
+			r.accept(c, keys[i].Name, a.entry, a.note, readOnly)
 		}
 		if !r.found && err != nil {
 			r.err = err
 		}
-		each(name, r)
+		each(keys[i].Name, r)
 	}
 }
 

@@ -51,11 +51,11 @@ type Options struct {
 // Cache is a view of a store. It is safe for concurrent use.
 type Cache struct {
 	*core
-	scope    store.Scope
-	memoSeed uint64 // stands for the scope in the memo's hash
-	maxName  int    // what the scope leaves of store.MaxKey
-	depth    int    // parts in the scope
-	isScope  bool
+	scope   store.Scope
+	seed    uint64 // stands for the scope in a key's hash
+	maxName int    // what the scope leaves of store.MaxKey
+	depth   int    // parts in the scope
+	isScope bool
 }
 
 // core is what a cache and its scopes share.
@@ -64,6 +64,7 @@ type core struct {
 	clock    cpu.Clock
 	counters *store.Counters
 	table    *table.Table // the store, if it is a table; it spares hot paths the interface
+	rootSeed uint64       // the table's, so that one hash serves it and the memo
 	store    store.Store
 	traits   store.Traits
 	options  Options
@@ -105,7 +106,10 @@ func New(s store.Store, o Options) (*Cache, error) {
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.memo.reset()
-	return &Cache{core: c, memoSeed: rand.Uint64(), maxName: store.MaxKey}, nil
+	if c.rootSeed = rand.Uint64(); c.table != nil {
+		c.rootSeed = c.table.Header().Seed
+	}
+	return &Cache{core: c, seed: c.rootSeed, maxName: store.MaxKey}, nil
 }
 
 // Scope returns a view whose keys, tags and locks are its own, as in
@@ -116,12 +120,12 @@ func (c *Cache) Scope(parts ...string) *Cache {
 	view.isScope, view.depth = true, c.depth+len(parts)
 	for _, part := range parts {
 		view.maxName -= len(part)
-		view.memoSeed = hashName(part, view.memoSeed)
 	}
 	if view.depth > store.MaxDepth {
 		view.maxName = 0
 	}
 	view.scope = c.scope.Child(parts...)
+	view.seed = table.ScopeSeed(c.rootSeed, view.scope)
 	return &view
 }
 
@@ -150,3 +154,5 @@ func (c *Cache) Close() error {
 func (c *Cache) key(space store.Space, name string) store.Key {
 	return store.Key{Space: space, Scope: c.scope, Name: name}
 }
+
+func (c *Cache) hash(name string) uint64 { return table.Hash(c.seed, name) }

@@ -14,8 +14,8 @@ import (
 // works on an integer written by Set; Get[int64] reads the counter. A counter
 // is never evicted, so a new one can get ErrFull.
 func (c *Cache) Increment(ctx context.Context, key string, by int64, ttl time.Duration) (int64, error) {
-	if err := cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)); err != nil {
-		return 0, c.fail("increment", key, err)
+	if !c.validName(key) || ttl < time.Millisecond {
+		return 0, c.fail("increment", key, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
 	for expected := []byte(nil); ; {
 		sum, err := c.store.Increment(ctx, c.key(store.Entries, key), by, ttl, expected)

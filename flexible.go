@@ -13,9 +13,9 @@ import (
 // with the values of ctx but not its cancellation. While the loader fails, the
 // old value serves, retries back off, and Options.OnError hears the errors.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	if n := c.recall(key); n != nil && c.soon() < min(n.trusted, n.staleAt(fresh)) && min(fresh, stale) >= time.Millisecond {
-		if v, ok := hit[V](c, n, opts); ok {
-			return v, nil
+	if n := c.recall(key); n != nil && min(fresh, stale) >= time.Millisecond {
+		if v, ok := n.value.(*V); ok && c.serves(n, min(n.trusted, n.staleAt(fresh)), opts) {
+			return *v, nil
 		}
 	}
 	return flexible(ctx, c, key, fresh, stale, load, opts)

@@ -108,12 +108,9 @@ func (l *flights) abandon(f *flight) {
 }
 
 func (l *flights) void(key store.Key) {
-	if l.unguarded.Load() != 0 {
-		l.unlist(key)
+	if l.unguarded.Load() == 0 {
+		return
 	}
-}
-
-func (l *flights) unlist(key store.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if f := l.byKey[key]; f != nil && f.unguarded.Load() {

@@ -13,16 +13,21 @@ import (
 // Get returns a key's value and whether there is one. A value that cannot be
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
-	if n := c.recall(key); n != nil && c.soon() < n.trusted {
-		if v, ok := hit[V](c, n, opts); ok {
-			return v, true, nil
+	n := c.recall(key)
+	if n != nil {
+		if v, ok := n.value.(*V); ok && c.serves(n, n.trusted, opts) {
+			return *v, true, nil
 		}
 	}
+	return get[V](ctx, c, key, n, opts)
+}
+
+func get[V any](ctx context.Context, c *Cache, key string, n *note, opts []Option) (V, bool, error) {
 	var r reading[V]
 	if err := c.checkNames(key); err != nil {
 		return r.value, false, c.fail("get", key, err)
 	}
-	r.read(ctx, c, key, isReadOnly(opts))
+	r.readNoted(ctx, c, key, n, isReadOnly(opts))
 	c.countRead(r.found)
 	r.orInterval(ctx, c, key, isReadOnly(opts))
 	return r.value, r.found, c.fail("get", key, r.err)
@@ -32,9 +37,13 @@ func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, b
 // if there is none, though it may have written to its spare capacity.
 func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, bool, error) {
 	if c.table != nil && c.validName(key) {
-		if value, ok := c.table.AppendRaw(&store.Key{Scope: c.scope, Name: key}, dst); ok {
+		switch value, found, sure := c.table.AppendRaw(c.scope, key, c.hash(key), dst); {
+		case found:
 			c.count(store.Hit)
 			return value, true, nil
+		case sure && c.registered.Load() == 0:
+			c.count(store.Miss)
+			return dst, false, nil
 		}
 	}
 	value, found, err := c.getBytes(ctx, key, dst)
@@ -70,18 +79,21 @@ func (c *Cache) getBytes(ctx context.Context, name string, dst []byte) ([]byte, 
 	return e.Value, true, nil
 }
 
-// soon returns an instant that the real time has not yet reached.
-func (c *core) soon() store.Instant { return store.Instant(c.clock.Recent() + int64(cpu.Lag)) }
-
-// hit returns a note's value if it is a V and its witnesses hold. The caller
-// has checked the time.
-func hit[V any](c *Cache, n *note, opts []Option) (v V, ok bool) {
-	if kept, isV := n.value.(*V); isV && n.holds() {
-		if v, ok = share(kept, n.sharing, isReadOnly(opts)); ok {
-			c.count(store.Hit)
-		}
+// serves is the hit path. It reports whether a note's value can be returned as
+// it is before until, and if so counts the hit.
+func (c *core) serves(n *note, until store.Instant, opts []Option) bool {
+	if n.sharing != codec.Immutable && !isReadOnly(opts) {
+		return false
 	}
-	return v, ok
+	if !c.clock.Far(cpu.Ticks(), int64(until)) && c.clock.Passed(int64(until)) {
+		return false
+	}
+	if !n.witness.Holds() || n.tagged && !n.tagsHold() {
+		return false
+	}
+	n.witness.Use()
+	c.count(store.Hit)
+	return true
 }
 
 func (c *core) countRead(found bool) {
@@ -104,7 +116,11 @@ type reading[V any] struct {
 // read takes the value from the memo if it can vouch for it, else from the store.
 func (r *reading[V]) read(ctx context.Context, c *Cache, name string, readOnly bool) {
 	*r = reading[V]{}
-	n := c.recall(name)
+	r.readNoted(ctx, c, name, c.recall(name), readOnly)
+}
+
+// readNoted is read on an empty reading, given the key's note.
+func (r *reading[V]) readNoted(ctx context.Context, c *Cache, name string, n *note, readOnly bool) {
 	if r.recall(c, n, readOnly) {
 		return
 	}
@@ -121,7 +137,8 @@ func (r *reading[V]) read(ctx context.Context, c *Cache, name string, readOnly b
 }
 
 func (r *reading[V]) recall(c *Cache, n *note, readOnly bool) bool {
-	if n != nil && n.trusted != 0 && !c.clock.Passed(int64(n.trusted)) && n.holds() && r.reuse(n, readOnly) {
+	if n != nil && n.trusted != 0 && !c.clock.Passed(int64(n.trusted)) && n.witness.Holds() && n.tagsHold() && r.reuse(n, readOnly) {
+		n.witness.Use()
 		r.facts = n.facts
 	}
 	return r.found
@@ -163,6 +180,7 @@ func (r *reading[V]) accept(c *Cache, name string, e *store.Entry, last *note, r
 // vouch returns n with the witness and the times of an entry just read.
 func (c *Cache) vouch(n note, e *store.Entry, f *facts) *note {
 	n.facts, n.witness, n.trusted = *f, e.Witness, min(e.WitnessUntil, e.Expires)
+	n.tagged = len(n.tags) > 0
 	for i := range n.tags {
 		n.trusted = min(n.trusted, n.tags[i].trusted)
 	}

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
@@ -50,6 +48,7 @@ type note struct {
 	calm    store.Instant // until then it is trusted, and too early to refresh
 	scope   store.Scope
 	sharing codec.Sharing
+	tagged  bool // spares a hit the cache line that the tags are in
 	cost    int32
 	trusted store.Instant // until then it is current if its witnesses hold
 	facts
@@ -62,17 +61,16 @@ type facts struct {
 	meta
 }
 
-// holds reports whether the entry and its tags are unchanged, and counts a use.
-func (n *note) holds() bool {
+// tagsHold reports whether the entry's tags are unchanged, and counts their use.
+func (n *note) tagsHold() bool {
 	for i := range n.tags {
-		if !n.tags[i].witness.Use() {
+		if !n.tags[i].witness.Holds() {
 			return false
 		}
+		n.tags[i].witness.Use()
 	}
-	return n.witness.Use()
+	return true
 }
-
-func hashName(name string, seed uint64) uint64 { return xxh3.HashStringSeed(name, seed) }
 
 func (m *memo) reset() {
 	m.mu.Lock()
@@ -84,7 +82,7 @@ func (m *memo) reset() {
 
 // recall returns the note on a key, current or not, or nil.
 func (c *Cache) recall(name string) *note {
-	hash := hashName(name, c.memoSeed)
+	hash := c.hash(name)
 	cells := *c.memo.cells.Load()
 	for i := range uint64(memoWindow) {
 		cell := &cells[(hash+i)&uint64(len(cells)-1)]
@@ -114,7 +112,7 @@ func (c *Cache) keep(n *note) {
 	if m.notes*3 > len(cells) {
 		cells = m.grow(cells)
 	}
-	m.place(cells, hashName(n.name, c.memoSeed), n)
+	m.place(cells, c.hash(n.name), n)
 	for m.bytes.Load() > memoBytes {
 		m.hand = (m.hand + 1) % len(cells)
 		m.fill(&cells[m.hand], 0, nil)

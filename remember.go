@@ -27,9 +27,9 @@ import (
 //
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	if n := c.recall(key); n != nil && c.soon() < n.calm && ttl >= time.Millisecond {
-		if v, ok := hit[V](c, n, opts); ok {
-			return v, nil
+	if n := c.recall(key); n != nil && ttl >= time.Millisecond {
+		if v, ok := n.value.(*V); ok && c.serves(n, n.calm, opts) {
+			return *v, nil
 		}
 	}
 	return remember(ctx, c, key, ttl, load, opts)

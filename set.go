@@ -14,7 +14,8 @@ import (
 // is refused, the key's old value is removed, since it is out of date.
 func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) error {
 	if raw, ok := any(v).([]byte); ok && len(opts) == 0 && ttl >= time.Millisecond && c.validName(key) {
-		w := store.Write{Item: bytesItem(raw), TTL: ttl}
+		var w store.Write // filled in place: copying it would stall the loads that follow
+		w.Value, w.Format, w.TTL = raw, bytesFormat(raw), ttl
 		if _, err := c.put(ctx, key, &w); err != nil {
 			return c.outdate(ctx, key, err)
 		}
@@ -50,7 +51,7 @@ func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duratio
 	defer buffers.Put(buffer)
 	d := draft{name: key, buffer: buffer, Write: store.Write{If: store.IfAbsent}}
 	prepare(c, &d, v, ttl, opts)
-	stored, err := c.commit(ctx, &d)
+	stored, err := c.add(ctx, &d)
 	return stored, c.fail("add", key, err)
 }
 
@@ -107,30 +108,32 @@ func pickedTTL(ttl time.Duration) (time.Duration, error) {
 	return ttl, nil
 }
 
-func (c *Cache) put(ctx context.Context, name string, w *store.Write) (bool, error) {
-	key := c.key(store.Entries, name)
-	for {
-		var version uint64
-		var err error
-		if c.table != nil {
-			version, err = c.table.Write(ctx, &key, w)
-		} else {
-			version, err = c.store.Set(ctx, key, *w)
-		}
-		if version != 0 {
-			c.wrote(key)
-			return true, nil
-		}
-		if err != nil {
-			return false, err
-		}
-		// The entry in the way of an Add does not count if it was invalidated.
-		e, current, err := c.peek(ctx, name)
-		if err != nil || current || e.Version == w.Match {
-			return false, err
-		}
-		w.Match = e.Version
+func (c *Cache) put(ctx context.Context, name string, w *store.Write) (stored bool, err error) {
+	var version uint64
+	if c.table != nil {
+		version, err = c.table.Write(ctx, c.scope, name, c.hash(name), w)
+	} else if version, err = c.store.Set(ctx, c.key(store.Entries, name), *w); version != 0 {
+		c.count(store.Wrote)
 	}
+	if version != 0 && c.flights.unguarded.Load() != 0 {
+		c.flights.void(c.key(store.Entries, name))
+	}
+	return version != 0, err
+}
+
+// add is commit for a write that must find no value. An entry in its way does not
+// count if it was invalidated.
+func (c *Cache) add(ctx context.Context, d *draft) (bool, error) {
+	stored, err := c.commit(ctx, d)
+	for !stored && err == nil && d.TTL != 0 {
+		e, current, peekErr := c.peek(ctx, d.name)
+		if peekErr != nil || current || e.Version == d.Match {
+			return false, peekErr
+		}
+		d.Match = e.Version
+		stored, err = c.put(ctx, d.name, &d.Write)
+	}
+	return stored, err
 }
 
 func (c *core) wrote(key store.Key) {

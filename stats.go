@@ -63,7 +63,7 @@ func (c *Cache) Stats(ctx context.Context) (Stats, error) {
 	}
 	total := u.Counters.Total
 	s := Stats{
-		Hits: total(store.Hit), Misses: total(store.Miss), Writes: total(store.Wrote), Loads: total(store.Load),
+		Hits: total(store.Hit), Misses: total(store.Miss), Writes: total(store.Wrote) + u.Writes, Loads: total(store.Load),
 		Waits: total(store.Wait), Evictions: total(store.Eviction), Errors: total(store.Failure),
 		Entries: u.Entries, MaxEntries: u.MaxEntries, BytesUsed: u.Bytes, MaxBytes: u.MaxBytes, Processes: u.Processes,
 	}

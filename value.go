@@ -19,7 +19,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func encode[V any](v V, buffer *[]byte) (item store.Item, shape uint64, err error) {
 	switch raw := any(v).(type) {
 	case []byte:
-		return bytesItem(raw), 0, nil
+		return store.Item{Format: bytesFormat(raw), Value: raw}, 0, nil
 	case string:
 		*buffer = append((*buffer)[:0], raw...)
 		return store.Item{Format: store.String, Value: *buffer}, 0, nil
@@ -33,11 +33,11 @@ func encode[V any](v V, buffer *[]byte) (item store.Item, shape uint64, err erro
 	return store.Item{Format: store.JSON, Value: text}, plan.Shape(), nil
 }
 
-func bytesItem(b []byte) store.Item {
+func bytesFormat(b []byte) store.Format {
 	if b == nil {
-		return store.Item{Format: store.NilBytes}
+		return store.NilBytes
 	}
-	return store.Item{Format: store.Bytes, Value: b}
+	return store.Bytes
 }
 
 // decode builds a V that shares no memory with the item.

@@ -110,9 +110,10 @@ type Usage struct {
 	// and differs from Traits.Counters only in a store that must not be changed.
 	Counters *Counters
 
-	Entries    int   // entries held, those expired but not yet reclaimed included
-	MaxEntries int   // most entries
-	Bytes      int64 // memory that records take
-	MaxBytes   int64 // memory in all
-	Processes  []int // ids of the processes that have the table open, each in its own PID namespace
+	Writes     uint64 // those that the store counted itself, and that are not in Counters
+	Entries    int    // entries held, those expired but not yet reclaimed included
+	MaxEntries int    // most entries
+	Bytes      int64  // memory that records take
+	MaxBytes   int64  // memory in all
+	Processes  []int  // ids of the processes that have the table open, each in its own PID namespace
 }

@@ -52,7 +52,7 @@ type plan struct {
 var value = plan{ID: 12345, Name: "business", Seats: 200, Active: true}
 
 // order is a sequence of keys to visit.
-type order [1 << 14]string
+type order [1 << 18]string
 
 func (o *order) at(i int) string { return o[uint(i)%uint(len(o))] }
 
@@ -67,7 +67,7 @@ type rig struct {
 
 func newRig(addr string) *rig {
 	r := &rig{addr: addr, single: new(order), uniform: new(order), zipf: new(order)}
-	for i := range 1000 {
+	for i := range 10_000 {
 		r.keys = append(r.keys, fmt.Sprintf("plan:%011d", i))
 	}
 	ranks := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.01, 1, uint64(len(r.keys)-1))

@@ -69,7 +69,7 @@ func (r *rig) hits(read reader, order *order) measure.Loop {
 func (r *rig) redisHit(callers int, row func(work string, ours measure.Nanos, peer string, theirs measure.Nanos)) {
 	peer := cache.New(&cache.Options{Redis: r.client()})
 	times := measure.Compare(callers, r.hits(remember(r.onRedis()), r.uniform), r.hits(once(peer), r.uniform))
-	row(fmt.Sprintf("`Remember` on Redis, 1,000 uniform keys, %d at a time", callers), times[0], "go-redis/cache `Once`", times[1])
+	row(fmt.Sprintf("`Remember` on Redis, 10,000 uniform keys, %d at a time", callers), times[0], "go-redis/cache `Once`", times[1])
 }
 
 // tieredHit includes making each copy again once in every MaxStale.
@@ -83,7 +83,7 @@ func (r *rig) tieredHit() {
 	for _, input := range []struct {
 		name  string
 		order *order
-	}{{"one key", r.single}, {"1,000 Zipf keys", r.zipf}} {
+	}{{"one key", r.single}, {"10,000 Zipf keys", r.zipf}} {
 		times := measure.Compare(1, r.hits(ours, input.order), r.hits(once(local), input.order), r.hits(aside(tracking), input.order))
 		work := "`Remember` on tiered, " + input.name
 		measure.SpeedRow(work, times[0], "go-redis/cache with its local level", times[1], 10)
@@ -126,7 +126,7 @@ func (r *rig) deletes() {
 		return found
 	}
 	var samples []measure.Nanos
-	for _, key := range r.keys {
+	for _, key := range r.keys[:1000] {
 		measure.Check(larder.Set(ctx, writer, key, value, ttl))
 		time.Sleep(time.Millisecond) // for the Set's own notice, which would void the copy
 		measure.Expect(has(key))

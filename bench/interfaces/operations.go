@@ -101,11 +101,10 @@ var operations = []struct {
 		measure.Check(l.Extend(ctx, ttl))
 		measure.Check(l.Release(ctx))
 	}},
-	{"`Interval`, first `Get` and stop", func(c *larder.Cache, _ int) {
-		key := freshKey()
-		defer measure.Must(larder.Interval(c, key, 100*time.Millisecond, load))()
-		found(larder.Get[plan](ctx, c, key))
-		measure.Check(c.Delete(ctx, key))
+	{"`Interval`, a `Get` that loads, and stop", func(c *larder.Cache, _ int) {
+		defer measure.Must(larder.Interval(c, "rates", ttl, load))()
+		found(larder.Get[plan](ctx, c, "rates"))
+		measure.Check(c.Delete(ctx, "rates"))
 	}},
 	{"`Remember`, a miss", func(c *larder.Cache, _ int) { measure.Must(larder.Remember(ctx, c, freshKey(), ttl, load)) }},
 }

@@ -20,7 +20,7 @@ func Bytes() {
 		{10_000, 8, 8, zipf}, {10_000, 500, 100, zipf}, {10_000, 16, 1 << 10, zipf}, {10_000, 16, 16 << 10, uniform},
 		{100, 16, 16 << 10, zipf}, {1000, 16, 128 << 10, zipf}, {100, 16, 1 << 20, uniform},
 	} {
-		k, value := newKeys(in.keys, in.keyBytes, in.order), make([]byte, in.valueBytes)
+		k, value := newKeys(in.keys, in.keyBytes, in.order), randomBytes(in.valueBytes)
 		size := max(32<<20, 3*in.keys*(in.keyBytes+in.valueBytes), 512*in.valueBytes)
 		caches := []rawCache{larderRaw(newShm(int64(size)), k, value), freecacheRaw(size, k, value), bigcacheRaw(size, k, value), fastcacheRaw(size, k, value)}
 		var gets, sets []measure.Loop

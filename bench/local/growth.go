@@ -31,7 +31,7 @@ func Growth() {
 }
 
 func tails(size int) {
-	c, free, value := newShm(int64(size)), freecache.NewCache(size), make([]byte, 2048)
+	c, free, value := newShm(int64(size)), freecache.NewCache(size), randomBytes(2048)
 	defer c.Close()
 	buffer, entries := make([]byte, 0, len(value)), size/1024
 	for _, call := range []struct {
@@ -83,7 +83,7 @@ func footprint(size int64) {
 	first := measure.Since(start)
 	later := measure.Compare(1, measure.Each(func(int) { measure.Check(openTable(name, options).Close()) }))[0]
 
-	value, before, entries := make([]byte, 1024), heap(), 0
+	value, before, entries := randomBytes(1024), heap(), 0
 	key := func(i int) string { return fmt.Sprintf("k%015d", i) }
 	for ; measure.Must(c.Stats(ctx)).Evictions == 0; entries++ {
 		measure.Check(larder.Set(ctx, c, key(entries), value, ttl))

@@ -10,7 +10,7 @@ import (
 // Headline times the hit and write paths on 10,000 Zipf keys.
 func Headline() {
 	const size = 32 << 20
-	k, value := standardKeys(), make([]byte, 100)
+	k, value := standardKeys(), randomBytes(100)
 	shared, private := newShm(size), newMemory(10_000)
 	defer shared.Close()
 	defer private.Close()

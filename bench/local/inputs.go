@@ -64,6 +64,13 @@ func count(n int) string {
 	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
 }
 
+// randomBytes is not zeros, which the kernel would back with one shared page.
+func randomBytes(n int) []byte {
+	b := make([]byte, n)
+	measure.Must(rand.NewChaCha8([32]byte{}).Read(b))
+	return b
+}
+
 type flat struct {
 	ID     int64
 	Name   string

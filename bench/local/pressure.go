@@ -13,7 +13,7 @@ import (
 // Pressure times misses, steady eviction and contention on one key.
 func Pressure() {
 	const size, seconds = 32 << 20, 3600
-	c, free, value := newShm(size), freecache.NewCache(size), make([]byte, 100)
+	c, free, value := newShm(size), freecache.NewCache(size), randomBytes(100)
 	defer c.Close()
 	measure.SpeedTable("Misses, eviction and hot keys")
 
@@ -26,7 +26,7 @@ func Pressure() {
 			}
 		}
 	}
-	for _, value := range [][]byte{value[:8], make([]byte, 1000), value} {
+	for _, value := range [][]byte{value[:8], randomBytes(1000), value} {
 		loops := []measure.Loop{
 			fresh(func(key []byte) { measure.Check(larder.Set(ctx, c, string(key), value, ttl)) }),
 			fresh(func(key []byte) { measure.Check(free.Set(key, value, seconds)) }),

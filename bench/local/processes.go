@@ -54,7 +54,7 @@ func scaling(table string) {
 
 func loopChild(c *larder.Cache) {
 	k := standardKeys()
-	raw := larderRaw(c, k, make([]byte, 100))
+	raw := larderRaw(c, k, randomBytes(100))
 	loops := []measure.Loop{
 		raw.get, rememberHits(c.Scope("typed"), k, flatValue), raw.mixed, raw.set,
 		measure.Each(func(int) { measure.Must(c.Increment(ctx, "hot", 1, ttl)) }),

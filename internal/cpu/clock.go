@@ -20,7 +20,7 @@ type Clock struct {
 
 // Recent returns a time in Unix nanoseconds that is at most Lag ago.
 func (c *Clock) Recent() int64 {
-	if tick := ticks(); tick-c.tick.Load() >= window {
+	if tick := Ticks(); tick-c.tick.Load() >= window {
 		return c.update(tick)
 	}
 	return c.nanos.Load()
@@ -29,6 +29,12 @@ func (c *Clock) Recent() int64 {
 // Passed reports whether the real time has reached deadline.
 func (c *Clock) Passed(deadline int64) bool {
 	return c.Recent()+int64(Lag) >= deadline && time.Now().UnixNano() >= deadline
+}
+
+// Far reports that deadline had surely not come when Ticks returned tick. It is
+// small enough to inline, so hot paths ask it before they ask Passed.
+func (c *Clock) Far(tick uint64, deadline int64) bool {
+	return tick-c.tick.Load() < window && c.nanos.Load()+int64(Lag) < deadline
 }
 
 func (c *Clock) update(tick uint64) int64 {

@@ -8,7 +8,8 @@ import (
 // window is under Lag on any counter faster than 270 MHz.
 const window = 1 << 18
 
-func ticks() uint64
+// Ticks reads the processor's counter.
+func Ticks() uint64
 
 // Fence keeps earlier loads ahead of later loads, and earlier stores ahead of
 // later stores. This processor never reorders either.

@@ -3,7 +3,8 @@ package cpu
 // window is a quarter of Lag.
 var window = frequency() / 4000
 
-func ticks() uint64
+// Ticks reads the processor's counter.
+func Ticks() uint64
 
 func frequency() uint64
 

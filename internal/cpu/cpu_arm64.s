@@ -1,7 +1,7 @@
 #include "textflag.h"
 
-// func ticks() uint64
-TEXT ·ticks(SB), NOSPLIT|NOFRAME, $0-8
+// func Ticks() uint64
+TEXT ·Ticks(SB), NOSPLIT|NOFRAME, $0-8
 	MRS  CNTVCT_EL0, R0
 	MOVD R0, ret+0(FP)
 	RET

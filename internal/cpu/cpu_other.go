@@ -7,7 +7,8 @@ import "sync/atomic"
 // With no counter, Clock always reads the real time.
 const window = 0
 
-func ticks() uint64 { return 0 }
+// Ticks reads the processor's counter.
+func Ticks() uint64 { return 0 }
 
 // Fence keeps earlier loads ahead of later loads, and earlier stores ahead of
 // later stores.

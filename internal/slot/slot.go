@@ -93,7 +93,7 @@ type Witness struct {
 }
 
 // Word returns what the slot held.
-func (w *Witness) Word() Word { return w.word }
+func (w Witness) Word() Word { return w.word }
 
 // Holds reports whether the slot has named the same record ever since Watch.
 // To vouch for plain loads from that record, call cpu.Fence first.
@@ -101,21 +101,13 @@ func (w *Witness) Word() Word { return w.word }
 // A slot's address and generation recur only after 65,536 changes, which the
 // bucket's count would show. So the answer is exact, and a busy neighbour in
 // the bucket costs one needless "no" in 32,768 of its writes.
-func (w *Witness) Holds() bool { return w.matches(Word(w.slot.Load())) }
-
-// Use is Holds, and counts a use of the record. It writes nothing once the
-// count is at its ceiling.
-func (w *Witness) Use() bool {
-	now := w.slot.Load()
-	if !w.matches(Word(now)) {
-		return false
-	}
-	if Word(now)&Uses != Uses {
-		w.slot.CompareAndSwap(now, now+1)
-	}
-	return true
+func (w Witness) Holds() bool {
+	return (Word(w.slot.Load())^w.word)>>identityShift == 0 && w.state.Load()-w.since < 1<<15*oneChange
 }
 
-func (w *Witness) matches(now Word) bool {
-	return (now^w.word)>>identityShift == 0 && w.state.Load()-w.since < 1<<15*oneChange
+// Use counts a use of the slot. It writes nothing once the count is at its ceiling.
+func (w Witness) Use() {
+	if now := w.slot.Load(); Word(now)&Uses != Uses && Word(now).Address() != 0 {
+		w.slot.CompareAndSwap(now, now+1)
+	}
 }

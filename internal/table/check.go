@@ -166,8 +166,7 @@ func (s *shard) checkRecord(p place, w slot.Word) error {
 	r := *s.t.record(w.Address())
 	c := s.t.open(w.Address(), &r)
 	key := readKey(&c, r.keyShape)
-	var witness slot.Witness
-	if _, hash := s.t.locate(&key); hash != r.hash || s.find(&key, hash, w&slot.Lease, &witness) != p {
+	if at, _ := s.find(&key, r.hash, w&slot.Lease); at != p || s.t.hash(&key) != r.hash {
 		return damaged("the record in slot %d is not found under its key", p)
 	}
 	return nil

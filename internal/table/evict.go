@@ -26,7 +26,7 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	switch {
 	case w&(slot.Pinned|slot.Lease) != 0:
 		return w
-	case !isRow(w, r):
+	case !isRow(w, r.keyShape.space()):
 		return w | slot.Uses // a tag: losing it would cost all its entries
 	}
 	if ghost, mark := s.ghost(r.hash); *ghost == mark {
@@ -122,7 +122,7 @@ func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
 	start := place(s.hand)
 	for _, span := range [...][2]int{{start.bucket(), len(s.buckets)}, {0, start.bucket() + 1}} {
 		for p, w := range s.occupied(span[0], span[1]) {
-			if p < start || p == keep || w&(spare|slot.Pinned|slot.Lease) != 0 || rowsOnly && !isRow(w, s.recordAt(p)) {
+			if p < start || p == keep || w&(spare|slot.Pinned|slot.Lease) != 0 || rowsOnly && !isRow(w, s.recordAt(p).keyShape.space()) {
 				continue
 			}
 			s.hand = uint32(p) + 1

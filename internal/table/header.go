@@ -30,7 +30,8 @@ const (
 	// bytesPerRow keeps the index under a sixth of the table.
 	bytesPerRow = 128
 
-	// keyRoom covers the longest key with its scope, and Meta without tags.
+	// keyRoom covers the longest key with its scope, and Meta without tags. A
+	// record may also leave that much of its last page unused.
 	keyRoom = store.MaxKey + 2*store.MaxDepth + 64
 )
 
@@ -86,7 +87,7 @@ func Plan(l Limits) (Header, error) {
 
 // sizeFor returns a size in which Rows values of Bytes each all fit.
 func sizeFor(l Limits) int64 {
-	each := roundUp(recordSize+keyRoom+int64(l.Bytes), blockSize)
+	each := roundUp(recordSize+2*keyRoom+int64(l.Bytes), blockSize)
 	for l.Size = int64(l.Rows)*each + minSize; l.Size <= maxSize; {
 		h := geometry(l)
 		// Each shard may have a replacement under way, a spare chunk and a

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"github.com/zeebo/xxh3"
+
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
@@ -22,8 +24,24 @@ func (s *shard) load(p place) slot.Word { return s.buckets[p>>3].Load(int(p & 7)
 
 func (s *shard) recordAt(p place) *record { return s.t.record(s.load(p).Address()) }
 
+// ScopeSeed returns the seed for the names in a scope, given the table's. The
+// space plays no part, since few keys differ in that alone.
+func ScopeSeed(seed uint64, scope store.Scope) uint64 {
+	if scope == "" {
+		return seed
+	}
+	return Hash(seed, string(scope))
+}
+
+// Hash returns the hash of a name, given its ScopeSeed.
+func Hash(seed uint64, name string) uint64 { return xxh3.HashStringSeed(name, seed) }
+
+func (t *Table) hash(key *store.Key) uint64 {
+	return Hash(ScopeSeed(t.header.Seed, key.Scope), key.Name)
+}
+
 func (t *Table) locate(key *store.Key) (*shard, uint64) {
-	hash := Hash(key.Scope, key.Name, t.header.Seed)
+	hash := t.hash(key)
 	return t.shardOf(hash), hash
 }
 
@@ -43,31 +61,38 @@ func (s *shard) after(bucket int, hash uint64) int {
 	return bucket
 }
 
-// find returns the place of a key's entry or, if kind is slot.Lease, its lease.
-// It needs no lock, and never misses a key that is there throughout. A caller
-// without the lock must ask the witness before it trusts the match.
-func (s *shard) find(key *store.Key, hash uint64, kind slot.Word, w *slot.Witness) place {
+// candidate returns the first slot on a hash's path, from p on, that has the
+// hash's tag and the kind: 0 for an entry, or slot.Lease.
+func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Witness) {
 	want := slot.TagOf(hash) | kind
-	b := s.home(hash)
-	for range s.buckets {
+	for b, i := p.bucket(), int(p&7); ; i = 0 {
 		bucket := &s.buckets[b]
-		for i := range slot.PerBucket {
-			for bucket.Load(i)&(slot.Tag|slot.Lease) == want {
-				*w = bucket.Watch(i)
-				if w.Word()&(slot.Tag|slot.Lease) == want && s.t.hasKey(w.Word().Address(), key) {
-					return placeAt(b, i)
-				}
-				if cpu.Fence(); w.Holds() {
-					break // truly another key, and not one overwritten as we compared
-				}
+		for ; i < slot.PerBucket; i++ {
+			if w := bucket.Watch(i); w.Word()&(slot.Tag|slot.Lease) == want {
+				return placeAt(b, i), w
 			}
 		}
-		if !bucket.Overflow().Has(want) {
-			break
+		if b = s.after(b, hash); !bucket.Overflow().Has(want) || b == s.home(hash) {
+			return nowhere, slot.Witness{}
 		}
-		b = s.after(b, hash)
 	}
-	return nowhere
+}
+
+// find returns the place of a key's entry or lease. It needs no lock, and never
+// misses a key that is there throughout. A caller without the lock must ask the
+// witness before it trusts the match.
+func (s *shard) find(key *store.Key, hash uint64, kind slot.Word) (place, slot.Witness) {
+	for from := placeAt(s.home(hash), 0); ; {
+		p, w := s.candidate(from, hash, kind)
+		if p == nowhere || s.t.hasKey(w.Word().Address(), key) {
+			return p, w
+		}
+		// If the slot changed, it may be this key's, overwritten as we compared.
+		from = p
+		if cpu.Fence(); w.Holds() {
+			from++
+		}
+	}
 }
 
 // placeOf returns the place of the slot that names address.
@@ -121,9 +146,7 @@ func (s *shard) occupied(from, to int) func(func(place, slot.Word) bool) {
 }
 
 // isRow reports whether a record counts towards the limit on rows.
-func isRow(w slot.Word, r *record) bool {
-	return w&slot.Lease == 0 && r.keyShape.space() == store.Entries
-}
+func isRow(w slot.Word, space store.Space) bool { return w&slot.Lease == 0 && space == store.Entries }
 
 // count adds a record to the tally, or with a sign of minusOne takes it off.
 func (t *tally) count(w slot.Word, r *record, sign uint32) {
@@ -139,7 +162,7 @@ func (t *tally) count(w slot.Word, r *record, sign uint32) {
 	case w&slot.Probation != 0:
 		t.probation += sign
 	}
-	if isRow(w, r) {
+	if isRow(w, r.keyShape.space()) {
 		t.rows += sign
 		if w&slot.Pinned != 0 {
 			t.pinnedRows += sign

@@ -41,23 +41,24 @@ type control struct {
 // shardState is guarded by its lock. Other shards' writers and Usage read the
 // tallies without it, as estimates.
 type shardState struct {
-	lock  lock
-	stamp store.Instant // the last version given out
-	loose pageList      // pages that the shard owns and does not use
+	lock   lock
+	stamp  store.Instant // the last version given out
+	writes uint64        // of users' entries; counted here, a write needs no second atomic
+	loose  pageList      // pages that the shard owns and does not use
 	tally
 
 	fence uint64 // the last lock token given out
 	queue struct{ first, length uint32 }
 	hand  uint32 // the slot where the search for a victim goes on
-	_     [44]byte
+	_     [36]byte
 
 	classes [blocksPerPage]class
 }
 
 // tally sums up a shard's records. Sizes are in blocks.
 type tally struct {
-	records, rows, probation, leases, pinned uint32
-	blocks, pinnedBlocks, pinnedRows         uint32
+	records, rows, blocks, probation, leases uint32
+	pinned, pinnedRows, pinnedBlocks         uint32
 }
 
 // class is a dense array of equal chunks, laid end to end over a chain of pages.
@@ -149,6 +150,22 @@ func (t *Table) lay(mem []byte) int {
 // record returns the header at an address. It panics if that is out of range.
 func (t *Table) record(address uint32) *record {
 	return (*record)(unsafe.Pointer(&t.data[int(address)*blockSize]))
+}
+
+// inPage returns the header at address, or nil if that is out of range, and how
+// many bytes follow it in its page. Most records end there, and need no cursor.
+func (t *Table) inPage(address uint32) (r *record, room int) {
+	at := uint64(address) * blockSize
+	if at >= uint64(len(t.data)) {
+		return nil, 0
+	}
+	return (*record)(unsafe.Pointer(&t.data[at])), pageSize - recordSize - int(at%pageSize)
+}
+
+// bytes returns n bytes that start at an offset after the header. The caller
+// has checked that they are within the room that inPage gave.
+func (r *record) bytes(offset, n int) []byte {
+	return (*[1 << 30]byte)(unsafe.Add(unsafe.Pointer(r), recordSize+offset))[:n]
 }
 
 // text views bytes as a string, for as long as they do not change.

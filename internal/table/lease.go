@@ -31,7 +31,7 @@ func (t *Table) holder(key *store.Key) store.Lease {
 
 // leased returns the place of the key's lease if that stands and has token.
 func (c *change) leased(token uint64) place {
-	if token == 0 || c.t.holder(c.key).Token != token {
+	if token == 0 || c.t.holder(&c.key).Token != token {
 		return nowhere
 	}
 	return c.find(slot.Lease)

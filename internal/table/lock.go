@@ -165,8 +165,8 @@ func (s *shard) letReaderFinish() {
 // unlock must be deferred directly, since it recovers.
 func (s *shard) unlock(err *error) {
 	recovered := recover()
-	if recovered == nil && s.loose.count > s.t.looseLimit() {
-		s.shed(s.t.looseLimit())
+	if recovered == nil && s.loose.count > s.t.looseLimit {
+		s.shed(s.t.looseLimit)
 	}
 	ring := s.lock.ring
 	s.lock.ring = false

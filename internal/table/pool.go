@@ -9,8 +9,6 @@ import "context"
 // that rewriting values of a few pages does not go through the pool's lock.
 const looseShare = 64
 
-func (t *Table) looseLimit() uint32 { return uint32(len(t.pages)) / t.header.Shards / looseShare }
-
 // transfer moves the first n pages of one list to the front of another, in
 // their order, and gives them to owner.
 func (t *Table) transfer(from, to *pageList, n, owner uint32) {

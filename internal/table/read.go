@@ -47,26 +47,52 @@ func (t *Table) Peek(_ context.Context, key store.Key) (store.Entry, bool, error
 	return e, found, t.errClosed()
 }
 
-// AppendRaw is a shortcut for the commonest Get: it appends a small []byte or
-// string value that has no Meta. If it reports false, ask Get.
-func (t *Table) AppendRaw(key *store.Key, dst []byte) ([]byte, bool) {
-	soon := store.Instant(t.clock.Recent() + int64(cpu.Lag))
-	s, hash := t.locate(key)
-	var w slot.Witness
-	if s.find(key, hash, 0, &w) == nowhere {
-		return dst, false
+// AppendRaw is a shortcut for the commonest Get: it appends an entry's []byte or
+// string value that has no Meta. hash is the name's Hash. If it is not
+// sure of the answer, ask Get.
+func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byte) (value []byte, found, sure bool) {
+	s := t.shardOf(hash)
+	home := s.home(hash)
+	w := s.buckets[home].Watch(0)
+	if w.Word()&(slot.Tag|slot.Lease) != slot.TagOf(hash) {
+		var p place
+		if p, w = s.candidate(placeAt(home, 1), hash, 0); p == nowhere {
+			return nil, false, !t.closed.Load()
+		}
 	}
-	r := t.record(w.Word().Address())
-	keyLen := len(key.Scope) + len(key.Name)
-	b := t.inPage(w.Word().Address(), keyLen+int(min(r.valueLen, pageSize)))
-	if b == nil || r.metaLen != 0 || r.format == store.JSON || r.expires <= soon || t.config.Passive {
-		return dst, false
+	r, room := t.inPage(w.Word().Address())
+	tick := cpu.Ticks() // while the record is on its way from memory
+	if r == nil || r.keyShape != shapeOf(store.Entries, scope, name) || r.metaLen != 0 || r.format == store.JSON {
+		return nil, false, false
 	}
-	value := append(dst, b[keyLen:]...) //nolint:gocritic // dst is returned if the witness fails
-	if cpu.Fence(); !w.Use() || t.closed.Load() {
-		return dst, false
+	if !t.clock.Far(tick, int64(r.expires)) && t.expired(r.expires) {
+		return nil, false, false
 	}
-	return value, true
+	switch keyLen, size := len(scope)+len(name), r.valueLen; {
+	case uint64(keyLen)+uint64(size) > uint64(room):
+		if dst, found = t.appendStraddling(w.Word().Address(), scope, name, dst); !found {
+			return nil, false, false
+		}
+	case r.hasScope(scope) && r.hasName(len(scope), name):
+		dst = append(dst, r.bytes(keyLen, int(size))...)
+	default:
+		return nil, false, false
+	}
+	if cpu.Fence(); !w.Holds() || t.closed.Load() {
+		return nil, false, false
+	}
+	w.Use()
+	return dst, true, true
+}
+
+func (t *Table) appendStraddling(address uint32, scope store.Scope, name string, dst []byte) ([]byte, bool) {
+	r := *t.record(address)
+	c := t.open(address, &r)
+	if !t.plausible(&r) || !c.consume(string(scope)) || !c.consume(name) {
+		return nil, false
+	}
+	dst = c.appendTo(slices.Grow(dst, int(r.valueLen)), int(r.valueLen))
+	return dst, !c.lost
 }
 
 // overtakenLimit is how often a reader is overtaken before it asks writers to
@@ -77,7 +103,11 @@ const overtakenLimit = 2
 // read fills e with a key's unexpired entry or lease.
 func (t *Table) read(key *store.Key, kind slot.Word, dst []byte, e *store.Entry) bool {
 	s, hash := t.locate(key)
-	for try := 0; s.find(key, hash, kind, &e.Witness) != nowhere; try++ {
+	for try := 0; ; try++ {
+		var p place
+		if p, e.Witness = s.find(key, hash, kind); p == nowhere {
+			break
+		}
 		askWriters := try >= overtakenLimit && !t.config.Passive
 		if askWriters {
 			s.lock.overtook.Store(1)

@@ -1,43 +1,34 @@
 package table
 
 import (
-	"github.com/zeebo/xxh3"
-
 	"github.com/larder/larder/store"
 )
 
 // keyShape packs a key's space and the lengths of its scope and name.
 type keyShape uint32
 
-func shapeOf(key *store.Key) keyShape {
-	return keyShape(key.Space)<<24 | keyShape(len(key.Scope))<<12 | keyShape(len(key.Name))
+func shapeOf(space store.Space, scope store.Scope, name string) keyShape {
+	return keyShape(space)<<24 | keyShape(len(scope))<<12 | keyShape(len(name))
 }
 
 func (k keyShape) space() store.Space { return store.Space(k >> 24) }
 func (k keyShape) scopeLen() int      { return int(k >> 12 & 0xfff) }
 func (k keyShape) length() int        { return k.scopeLen() + int(k&0xfff) }
 
-// Hash returns the hash of a scope and a name. Keys that differ only in their
-// space share it.
-func Hash(scope store.Scope, name string, seed uint64) uint64 {
-	if scope != "" {
-		seed = xxh3.HashStringSeed(string(scope), seed)
-	}
-	return xxh3.HashStringSeed(name, seed)
-}
-
 // extent is the memory that a record takes: a chunk, then whole pages.
 type extent struct{ blocks, pages uint32 }
 
 func (e extent) totalBlocks() uint32 { return e.blocks + e.pages*blocksPerPage }
 
-func (r *record) length() int64 {
-	return recordSize + int64(r.keyShape.length()) + int64(r.valueLen) + int64(r.metaLen)
+// extentOf gives the chunk whatever does not fill a page, and at least the key.
+func extentOf(keyLen int, rest uint64) extent {
+	keyEnd := uint64(recordSize + keyLen - 1)
+	last := keyEnd + rest
+	return extent{blocks: uint32(max(last%pageSize, keyEnd%pageSize)/blockSize) + 1, pages: uint32(last / pageSize)}
 }
 
 func (r *record) extent() extent {
-	last := uint64(r.length() - 1)
-	return extent{blocks: uint32(last%pageSize/blockSize) + 1, pages: uint32(last / pageSize)}
+	return extentOf(r.keyShape.length(), uint64(r.valueLen)+uint64(r.metaLen))
 }
 
 const errBrokenChain damage = "a chain of pages breaks off"
@@ -132,30 +123,23 @@ func (c *cursor) write(s string) {
 	}
 }
 
-// inPage returns the first n bytes after the header at address, or nil if they
-// do not lie in the header's page. It spares most records the cursor.
-func (t *Table) inPage(address uint32, n int) []byte {
-	at := int(address)*blockSize + recordSize
-	if at%pageSize+n > pageSize {
-		return nil
-	}
-	return t.data[at : at+n]
-}
-
 // hasKey reports whether the record at address, which may be garbage, has key.
 func (t *Table) hasKey(address uint32, key *store.Key) bool {
-	if !t.inRange(address) {
+	r, room := t.inPage(address)
+	if r == nil || r.keyShape != shapeOf(key.Space, key.Scope, key.Name) {
 		return false
 	}
-	r := t.record(address)
-	if r.keyShape != shapeOf(key) {
-		return false
-	}
-	if b := t.inPage(address, len(key.Scope)+len(key.Name)); b != nil && r.length() <= pageSize {
-		return text(b[len(key.Scope):]) == key.Name && (key.Scope == "" || text(b[:len(key.Scope)]) == string(key.Scope))
+	if len(key.Scope)+len(key.Name) <= room {
+		return r.hasScope(key.Scope) && r.hasName(len(key.Scope), key.Name)
 	}
 	c := t.open(address, r)
 	return c.consume(string(key.Scope)) && c.consume(key.Name)
+}
+
+func (r *record) hasScope(scope store.Scope) bool { return scope == "" || r.hasName(0, string(scope)) }
+
+func (r *record) hasName(offset int, name string) bool {
+	return string(r.bytes(offset, len(name))) == name
 }
 
 func (t *Table) inRange(address uint32) bool {

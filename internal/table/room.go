@@ -13,11 +13,11 @@ const reapLimit = 256
 
 // need describes a record that wants room.
 type need struct {
-	place  place // of the record that it replaces, which must stay until then
-	word   slot.Word
-	record *record
-	size   extent // zero if it has its memory already
-	now    store.Instant
+	place     place // of the record that it replaces, which must stay until then
+	word      slot.Word
+	size      extent
+	hasMemory bool // it is in the table already
+	now       store.Instant
 }
 
 // shortage is what a need lacks.
@@ -89,32 +89,42 @@ func (c *change) lacks(n *need) (shortage, error) {
 	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*7/8:
 		return slots, nil
 	}
-	if n.size.blocks > 0 && !c.hasMemory(n.size) {
+	if !n.hasMemory && !c.hasMemory(n.size) {
 		if err := c.draw(c.ctx, c.pagesFor(n.size)-c.loose.count); err != nil || !c.hasMemory(n.size) {
 			return pages, err
 		}
 	}
-	if isNew && isRow(n.word, n.record) && !c.takeRow() {
+	if isNew && isRow(n.word, c.key.Space) && !c.takeRow() {
 		return rows, nil
 	}
 	return nothing, nil
 }
 
 // mayPin reports whether pinned records would stay within half of the rows and
-// a quarter of the memory. Writers in other shards may race it by a record each.
+// a quarter of the memory, and a quarter more for a favoured change. Writers in other shards may race it by a record each.
 func (c *change) mayPin(n *need) bool {
-	count, blocks := uint32(1), n.record.extent().totalBlocks()
-	if n.place != nowhere && c.load(n.place)&slot.Pinned != 0 {
-		had := c.recordAt(n.place).extent().totalBlocks()
-		if blocks <= had {
-			return true
-		}
+	count, blocks := uint32(1), n.size.totalBlocks()
+	if had := c.pinnedAt(n.place); had >= blocks {
+		return true
+	} else if had > 0 {
 		count, blocks = 0, blocks-had
 	}
 	for i := range c.t.shards {
 		count, blocks = count+c.t.shards[i].pinned, blocks+c.t.shards[i].pinnedBlocks
 	}
-	return count <= max(c.t.header.Rows/2, minPinned) && int(blocks) <= len(c.t.data)/blockSize/4
+	maxCount, maxBlocks := max(c.t.header.Rows/2, minPinned), len(c.t.data)/blockSize/4
+	if c.favoured {
+		maxCount, maxBlocks = maxCount+maxCount/4, maxBlocks+maxBlocks/4
+	}
+	return count <= maxCount && int(blocks) <= maxBlocks
+}
+
+// pinnedAt returns the blocks of the record at p if it is pinned, and else 0.
+func (s *shard) pinnedAt(p place) uint32 {
+	if p == nowhere || s.load(p)&slot.Pinned == 0 {
+		return 0
+	}
+	return s.recordAt(p).extent().totalBlocks()
 }
 
 // minPinned lets even a table of a few rows have some locks and intervals.

@@ -21,21 +21,21 @@ func (s *shard) pagesFor(size extent) uint32 {
 
 func (s *shard) hasMemory(size extent) bool { return s.pagesFor(size) <= s.loose.count }
 
-// allocate returns the address of a chunk for r, and sets its body.
-func (s *shard) allocate(size extent, r *record) uint32 {
+// allocate returns the address of a chunk and the first page of a body.
+func (s *shard) allocate(size extent) (address, body uint32) {
 	if size.pages > 0 {
-		var body pageList
-		s.t.transfer(&s.loose, &body, size.pages, s.number+1)
-		r.body = body.first
+		var pages pageList
+		s.t.transfer(&s.loose, &pages, size.pages, s.number+1)
+		body = pages.first
 	}
 	c := s.class(size.blocks)
-	if address := c.spare; address != 0 {
+	if address = c.spare; address != 0 {
 		c.spare = 0
 		step()
-		return address
+		return address, body
 	}
 	filled := c.filled(size.blocks)
-	address := c.last*blocksPerPage + filled
+	address = c.last*blocksPerPage + filled
 	if filled+size.blocks > blocksPerPage {
 		s.grow(c)
 		if filled == blocksPerPage {
@@ -45,7 +45,7 @@ func (s *shard) allocate(size extent, r *record) uint32 {
 	// The page is linked before the count covers it.
 	c.count++
 	step()
-	return address
+	return address, body
 }
 
 func (s *shard) grow(c *class) {
@@ -64,11 +64,9 @@ func (s *shard) grow(c *class) {
 }
 
 // free takes back the memory of a record that no slot names.
-func (s *shard) free(address uint32) {
-	r := s.t.record(address)
-	size := r.extent()
+func (s *shard) free(address uint32, size extent) {
 	if size.pages > 0 {
-		s.t.transfer(&pageList{r.body, size.pages}, &s.loose, size.pages, s.number+1)
+		s.t.transfer(&pageList{s.t.record(address).body, size.pages}, &s.loose, size.pages, s.number+1)
 	}
 	c := s.class(size.blocks)
 	if c.spare == 0 {

@@ -51,16 +51,17 @@ type Config struct {
 
 // Table is one attachment to a table. It implements store.Store.
 type Table struct {
-	header   Header // a private copy, which no other process can damage
-	control  *control
-	shards   []shard
-	pages    []page
-	data     []byte
-	counters *store.Counters
-	self     uint64
-	config   Config
-	closed   atomic.Bool
-	clock    cpu.Clock
+	header     Header // a private copy, which no other process can damage
+	control    *control
+	shards     []shard
+	pages      []page
+	data       []byte
+	counters   *store.Counters
+	self       uint64
+	looseLimit uint32 // see pool.go
+	config     Config
+	closed     atomic.Bool
+	clock      cpu.Clock
 
 	mapping *mapping.Mapping
 	waits   waits
@@ -94,7 +95,7 @@ func Create(m *mapping.Mapping, h Header, c Config) *Table {
 func Attach(m *mapping.Mapping, h Header, c Config) *Table {
 	t := &Table{header: h, mapping: m, config: c, self: abandoned + 1}
 	t.lay(m.Bytes)
-	t.counters = &t.control.counters
+	t.counters, t.looseLimit = &t.control.counters, uint32(len(t.pages))/h.Shards/looseShare
 	if c.Passive {
 		t.counters = new(store.Counters)
 	}
@@ -107,7 +108,13 @@ func Attach(m *mapping.Mapping, h Header, c Config) *Table {
 }
 
 // Engine lets a cache find the table inside a store and skip the interface.
-func (t *Table) Engine() *Table { return t }
+// It is nil if the table is passive.
+func (t *Table) Engine() *Table {
+	if t.config.Passive {
+		return nil
+	}
+	return t
+}
 
 // Traits implements store.Store.
 func (t *Table) Traits() store.Traits { return store.Traits{Counters: t.counters} }
@@ -116,6 +123,7 @@ func (t *Table) Traits() store.Traits { return store.Traits{Counters: t.counters
 func (t *Table) Usage(context.Context) (store.Usage, error) {
 	u := store.Usage{Counters: &t.control.counters, MaxEntries: int(t.header.Rows), MaxBytes: t.header.Size}
 	for i := range t.shards {
+		u.Writes += t.shards[i].writes
 		u.Entries += int(t.shards[i].rows)
 		u.Bytes += int64(t.shards[i].blocks) * blockSize
 	}

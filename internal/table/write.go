@@ -1,11 +1,9 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/larder/larder/internal/cpu"
@@ -17,21 +15,29 @@ import (
 type change struct {
 	*shard
 	ctx  context.Context
-	key  *store.Key
+	key  store.Key
 	hash uint64
+
+	// favoured lets an interval store its value when counters and locks have
+	// taken all that they may.
+	favoured bool
 }
 
 // begin locks the key's shard. The caller defers unlock.
 func (c *change) begin(ctx context.Context, t *Table, key *store.Key) error {
-	c.ctx, c.key = ctx, key
-	c.shard, c.hash = t.locate(key)
+	c.aim(ctx, t, key.Space, key.Scope, key.Name, t.hash(key))
 	return c.acquire(ctx)
+}
+
+func (c *change) aim(ctx context.Context, t *Table, space store.Space, scope store.Scope, name string, hash uint64) {
+	c.shard, c.ctx, c.hash = t.shardOf(hash), ctx, hash
+	c.key.Space, c.key.Scope, c.key.Name = space, scope, name
 }
 
 // find returns the place of the key's entry or lease, expired or not.
 func (c *change) find(kind slot.Word) place {
-	var w slot.Witness
-	return c.shard.find(c.key, c.hash, kind, &w)
+	p, _ := c.shard.find(&c.key, c.hash, kind)
+	return p
 }
 
 // live returns the record at p unless there is none or it has expired.
@@ -53,18 +59,23 @@ func (t *Table) now(ttl time.Duration) store.Instant {
 
 // Set implements store.Store.
 func (t *Table) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
-	return t.Write(ctx, &key, &w)
+	return t.write(ctx, key.Space, key.Scope, key.Name, t.hash(&key), &w, 0)
 }
 
-// Write is Set without the copies of its arguments.
-func (t *Table) Write(ctx context.Context, key *store.Key, w *store.Write) (version uint64, err error) {
-	if len(w.Value) > int(t.header.Bytes) && key.Space == store.Entries {
-		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise %s",
-			store.ErrValueTooLarge, len(w.Value), t.header.Bytes, t.config.Raise)
+// Write is a shortcut for Set in the Entries space. hash is the name's Hash.
+// It counts the write, in Usage.
+func (t *Table) Write(ctx context.Context, scope store.Scope, name string, hash uint64, w *store.Write) (uint64, error) {
+	return t.write(ctx, store.Entries, scope, name, hash, w, 1)
+}
+
+func (t *Table) write(ctx context.Context, space store.Space, scope store.Scope, name string, hash uint64, w *store.Write, count uint64) (version uint64, err error) {
+	var c change
+	c.aim(ctx, t, space, scope, name, hash)
+	if len(w.Value) > int(t.header.Bytes) && space == store.Entries {
+		return 0, t.tooLarge(len(w.Value))
 	}
 	now := t.now(w.TTL)
-	var c change
-	if err := c.begin(ctx, t, key); err != nil {
+	if err := c.acquire(ctx); err != nil {
 		return 0, err
 	}
 	defer c.unlock(&err)
@@ -79,55 +90,62 @@ func (t *Table) Write(ctx context.Context, key *store.Key, w *store.Write) (vers
 			return 0, nil
 		}
 	}
+	c.writes, c.favoured = c.writes+count, true
 	return c.put(p, 0, &w.Item, now, now.Add(w.TTL))
+}
+
+func (t *Table) tooLarge(size int) error {
+	return fmt.Errorf("%w: it has %d bytes and the limit is %d; raise %s", store.ErrValueTooLarge, size, t.header.Bytes, t.config.Raise)
 }
 
 // put writes a record and publishes it at p, or in a new slot if p is nowhere.
 func (c *change) put(p place, kind slot.Word, item *store.Item, now, expires store.Instant) (uint64, error) {
-	r := record{
-		version: max(now, c.stamp+1), expires: expires, hash: c.hash, keyShape: shapeOf(c.key),
-		valueLen: uint32(len(item.Value)), metaLen: uint16(len(item.Meta)), format: item.Format,
-	}
-	w := slot.TagOf(c.hash) | kind
+	s, w := c.shard, slot.TagOf(c.hash)|kind
 	if item.Pinned {
 		w |= slot.Pinned
 	}
-	size := r.extent()
-	if p == nowhere || item.Pinned || !c.hasMemory(size) {
-		if err := c.makeRoom(&need{place: p, word: w, record: &r, size: size, now: now}); err != nil {
+	size := extentOf(len(c.key.Scope)+len(c.key.Name), uint64(len(item.Value)+len(item.Meta)))
+	if p == nowhere || !s.hasMemory(size) || item.Pinned && s.pinnedAt(p) < size.totalBlocks() {
+		if err := c.makeRoom(&need{place: p, word: w, size: size, now: now}); err != nil {
 			return 0, err
 		}
 	}
-	if kind == 0 {
+	if kind == 0 && s.leases != 0 {
 		c.endLease()
 	}
-	c.stamp = r.version
+	version := max(now, s.stamp+1)
+	s.stamp = version
+	address, body := s.allocate(size)
+	r, room := s.t.inPage(address)
+	r.version, r.expires, r.hash, r.body = version, expires, c.hash, body
+	r.keyShape, r.valueLen, r.metaLen, r.format = shapeOf(c.key.Space, c.key.Scope, c.key.Name), uint32(len(item.Value)), uint16(len(item.Meta)), item.Format
 	step()
-	address := c.allocate(size, &r)
-	c.fill(address, &r, item)
+	if size.pages == 0 && int(size.blocks)*blockSize-recordSize <= room {
+		c.fillInPage(r.bytes(0, room), item)
+	} else {
+		c.fill(address, item)
+	}
 	step()
 	if p == nowhere {
-		c.insert(address, w, &r)
+		s.insert(address, w, r)
 	} else {
-		c.replace(p, address, w, &r)
+		s.replace(p, address, w, r, size)
 	}
-	return uint64(r.version), nil
+	return uint64(version), nil
 }
 
-func (c *change) fill(address uint32, r *record, item *store.Item) {
-	*c.t.record(address) = *r
-	step()
-	if b := c.t.inPage(address, int(r.length())-recordSize); b != nil {
-		if c.key.Scope != "" {
-			b = b[copy(b, c.key.Scope):]
-		}
-		b = b[copy(b, c.key.Name):]
-		if b = b[copy(b, item.Value):]; len(b) > 0 {
-			copy(b, item.Meta)
-		}
-		return
+func (c *change) fillInPage(b []byte, item *store.Item) {
+	if c.key.Scope != "" {
+		b = b[copy(b, c.key.Scope):]
 	}
-	to := c.t.open(address, r)
+	b = b[copy(b, c.key.Name):]
+	if b = b[copy(b, item.Value):]; len(item.Meta) > 0 {
+		copy(b, item.Meta)
+	}
+}
+
+func (c *change) fill(address uint32, item *store.Item) {
+	to := c.t.open(address, c.t.record(address))
 	for _, part := range [...]string{string(c.key.Scope), c.key.Name, text(item.Value), text(item.Meta)} {
 		to.write(part)
 		step()
@@ -145,8 +163,9 @@ func (s *shard) insert(address uint32, w slot.Word, r *record) {
 	s.count(w, r, 1)
 }
 
-func (s *shard) replace(p place, address uint32, w slot.Word, r *record) {
-	was := s.load(p)
+func (s *shard) replace(p place, address uint32, w slot.Word, r *record, size extent) {
+	bucket, i := s.slot(p)
+	was := bucket.Load(i)
 	old := s.t.record(was.Address())
 	if w |= was & slot.Uses; w&slot.Pinned == 0 {
 		w |= was & slot.Probation
@@ -155,16 +174,14 @@ func (s *shard) replace(p place, address uint32, w slot.Word, r *record) {
 		s.noteExpiry(p, r.expires)
 	}
 	step()
-	bucket, i := s.slot(p)
 	bucket.Point(i, address, w)
 	step()
-	if (w^was)&slot.Pinned != 0 || r.extent() != old.extent() {
+	oldSize := old.extent()
+	if (w^was)&slot.Pinned != 0 || size != oldSize {
 		s.count(was, old, minusOne)
-		step()
 		s.count(w, r, 1)
-		step()
 	}
-	s.free(was.Address())
+	s.free(was.Address(), oldSize)
 }
 
 // remove unpublishes the record at p and frees its memory.
@@ -177,11 +194,11 @@ func (s *shard) remove(p place) {
 	s.addOverflow(r.hash, p.bucket(), -slot.Passing(was))
 	s.count(was, r, minusOne)
 	step()
-	if isRow(was, r) {
+	if isRow(was, r.keyShape.space()) {
 		s.returnRow()
 	}
 	s.lock.ring = s.lock.ring || was&slot.Lease != 0
-	s.free(was.Address())
+	s.free(was.Address(), r.extent())
 }
 
 // Delete implements store.Store.
@@ -213,45 +230,6 @@ func (t *Table) delete(ctx context.Context, key *store.Key) (err error) {
 	return nil
 }
 
-// Increment implements store.Store.
-func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (sum int64, err error) {
-	now := t.now(ttl)
-	var c change
-	if err := c.begin(ctx, t, &key); err != nil {
-		return 0, err
-	}
-	defer c.unlock(&err)
-	var digits [20]byte
-	item := store.Item{Format: store.JSON, Pinned: true}
-	p, expires := c.find(0), now.Add(ttl)
-	if r := c.live(p); r != nil {
-		from := t.open(c.load(p).Address(), r)
-		from.skip(r.keyShape.length())
-		value := from.appendTo(digits[:0], min(int(r.valueLen), len(digits)))
-		from.skip(int(r.valueLen) - len(value))
-		has := from.appendTo(nil, int(r.metaLen))
-		if from.lost || !t.plausible(r) {
-			// No read finds this entry, so after ErrConflict the caller would retry for ever.
-			panic(damage("a counter cannot be read"))
-		}
-		if !bytes.Equal(has, meta) {
-			return 0, store.ErrConflict
-		}
-		if sum, err = strconv.ParseInt(text(value), 10, 64); err != nil || r.format != store.JSON || len(value) < int(r.valueLen) {
-			return 0, fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
-		}
-		item.Meta, expires = meta, r.expires
-	}
-	if (sum+by > sum) != (by > 0) {
-		return 0, fmt.Errorf("%w: %d%+d", store.ErrOverflow, sum, by)
-	}
-	item.Value = strconv.AppendInt(digits[:0], sum+by, 10)
-	if _, err := c.put(p, 0, &item, now, expires); err != nil {
-		return 0, err
-	}
-	return sum + by, nil
-}
-
 // Extend implements store.Store.
 func (t *Table) Extend(ctx context.Context, key store.Key, version uint64, ttl time.Duration, pin bool) (_ uint64, err error) {
 	now := t.now(ttl)
@@ -265,8 +243,7 @@ func (t *Table) Extend(ctx context.Context, key store.Key, version uint64, ttl t
 		return 0, nil
 	}
 	if was := c.load(p); pin && was&slot.Pinned == 0 {
-		r := *c.recordAt(p)
-		if err := c.makeRoom(&need{place: p, word: slot.Pinned, record: &r, now: now}); err != nil {
+		if err := c.makeRoom(&need{place: p, word: slot.Pinned, size: c.recordAt(p).extent(), hasMemory: true, now: now}); err != nil {
 			return 0, err
 		}
 		c.reflag(p, c.load(p)&^slot.Probation|slot.Pinned)

@@ -158,15 +158,15 @@ func TestPinnedEntriesAreNeverEvictedAndHaveAShare(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := larder.Interval(c, "rates", time.Hour, func(context.Context) (string, error) { return "v", nil }); err != nil || !has(t, c, "rates") {
-		t.Fatal(err)
-	}
 	counters := 0
 	for ; err == nil; counters++ {
 		_, err = c.Increment(ctx, "n"+strconv.Itoa(counters), 1, time.Hour)
 	}
 	if _, lockErr := c.TryLock(ctx, "another", time.Hour); !errors.Is(err, larder.ErrFull) || !errors.Is(lockErr, larder.ErrFull) {
 		t.Fatalf("after %d counters: %v and %v", counters, err, lockErr)
+	}
+	if _, err := larder.Interval(c, "rates", time.Hour, func(context.Context) (string, error) { return "v", nil }); err != nil || !has(t, c, "rates") {
+		t.Fatal(err)
 	}
 	for i := range 1000 {
 		key := strconv.Itoa(i)

@@ -47,28 +47,28 @@ func (s *Store) copyOf(e *store.Entry, asked store.Instant) (store.Write, bool) 
 
 // restore turns a copy into its original, if it may still be served. The copy's
 // own expiry does not settle that: its writer may have been paused, or have a
-// longer MaxStale.
-func (s *Store) restore(e *store.Entry) bool {
+// longer MaxStale. It returns when the copy ends.
+func (s *Store) restore(e *store.Entry, now store.Instant) (until store.Instant, ok bool) {
 	stamp := e.Meta
 	if len(stamp) < stampSize || stamp[0] != stampLayout {
-		return false
+		return 0, false
 	}
 	number := func(i int) uint64 { return binary.LittleEndian.Uint64(stamp[2+8*i:]) }
-	asked, expires, now := store.Instant(number(0)), store.Instant(number(3)), store.Now()
-	until := min(asked.Add(s.maxStale), expires)
+	asked, expires := store.Instant(number(0)), store.Instant(number(3))
+	until = min(asked.Add(s.maxStale), expires)
 	if now >= until || now < asked { // the clock may have been set back
-		return false
+		return 0, false
 	}
 	e.Meta, e.Pinned = stamp[stampSize:], stamp[1] == 1
 	e.Version, e.Written, e.Expires = number(1), store.Instant(number(2)), expires
 	e.WitnessUntil = min(e.WitnessUntil, until)
-	return true
+	return until, true
 }
 
 // copyVersion returns the version that this host would serve, or 0.
 func (s *Store) copyVersion(key store.Key) uint64 {
 	e, found, err := s.near.Peek(context.Background(), s.nearKey(key))
-	if err != nil || !found || !s.restore(&e) {
+	if _, ok := s.restore(&e, store.Now()); err != nil || !found || !ok {
 		return 0
 	}
 	return e.Version

@@ -104,3 +104,19 @@ func TestWithRedisFrozenCopiesEndAndEachWorkerPaysOneBudget(t *testing.T) {
 	testredis.Eventually(t, "service resumes", func() bool { return larder.Set(ctx, workers[0], "k", "again", time.Hour) == nil })
 	holds(t, workers[0], "again")
 }
+
+func TestABusyCopyIsRenewedBeforeItEnds(t *testing.T) {
+	server := testredis.Start(t)
+	h := newHost(t, server.Client(t))
+	h.maxStale = 4 * time.Second
+	c := h.worker(t)
+	set(t, c, "v")
+	time.Sleep(100 * time.Millisecond) // for the Set's own notice
+	start := time.Now()
+	holds(t, c, "v")
+	time.Sleep(time.Until(start.Add(3200 * time.Millisecond)))
+	holds(t, c, "v")
+	time.Sleep(time.Until(start.Add(4500 * time.Millisecond)))
+	server.Kill()
+	holds(t, c, "v")
+}

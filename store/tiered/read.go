@@ -12,7 +12,7 @@ import (
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
 	e, found, err := s.near.Get(ctx, s.nearKey(key), dst)
-	if err == nil && found && s.restore(&e) {
+	if err == nil && found && s.serve(key, &e) {
 		return e, true, nil
 	}
 	return s.getFar(ctx, key, dst)
@@ -51,7 +51,16 @@ func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, s
 	if err != nil || len(misses) == 0 {
 		return err
 	}
-	var own, others []miss
+	own, others := s.claim(ctx, misses)
+	if err := s.readFar(ctx, own, found); err != nil || len(others) == 0 {
+		return err
+	}
+	return s.follow(ctx, others, found)
+}
+
+// claim splits misses into those to ask Redis for, and those that another
+// reader is seeing to.
+func (s *Store) claim(ctx context.Context, misses []miss) (own, others []miss) {
 	for _, m := range misses {
 		// If the near store is full or stuck, Redis is read all the same.
 		lease, outcome, err := s.near.Acquire(ctx, m.near, store.Claim{TTL: s.far.Timeout(), Seen: m.seen})
@@ -62,10 +71,7 @@ func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, s
 			others = append(others, m)
 		}
 	}
-	if err := s.readFar(ctx, own, found); err != nil || len(others) == 0 {
-		return err
-	}
-	return s.follow(ctx, others, found)
+	return own, others
 }
 
 // follow waits a little for other readers' copies, and reads from Redis what
@@ -99,7 +105,7 @@ func (s *Store) readNear(ctx context.Context, misses []miss, found func(int, sto
 		keys[i] = misses[i].near
 	}
 	err := s.near.GetMany(ctx, keys, func(i int, e store.Entry) {
-		if misses[i].seen = e.Version; s.restore(&e) {
+		if misses[i].seen = e.Version; s.serve(misses[i].far, &e) {
 			found(misses[i].index, e)
 			misses[i].index = served
 		}

@@ -33,6 +33,7 @@ type Store struct {
 	maxStale time.Duration
 	home     store.Scope                      // of all this app's copies
 	scopes   [store.Intervals + 1]store.Scope // within home, by space
+	renewals renewals
 }
 
 // reserved is the part "tiered" with its length in two bytes. Scope.Child would
@@ -169,4 +170,8 @@ func (s *Store) Traits() store.Traits {
 }
 
 // Close closes both stores, but not the Redis client.
-func (s *Store) Close() error { return errors.Join(s.far.Close(), s.near.Close()) }
+func (s *Store) Close() error {
+	farErr := s.far.Close()
+	s.renewals.close()
+	return errors.Join(farErr, s.near.Close())
+}

@@ -36,7 +36,7 @@ const turns = 21
 
 // Compare returns each contender's median time for one operation: the elapsed
 // time over the operations of all goroutines. Contenders take turns in a
-// shuffled order, so that noise treats them alike.
+// shuffled order, so that noise treats them alike, and warm up before each.
 func Compare(goroutines int, contenders ...Loop) []Nanos {
 	runtime.GC()
 	counts := make([]int, len(contenders))
@@ -49,6 +49,7 @@ func Compare(goroutines int, contenders ...Loop) []Nanos {
 	samples := make([][]Nanos, len(contenders))
 	for range turns {
 		for _, i := range rand.Perm(len(contenders)) {
+			turn(contenders[i], goroutines, counts[i]/2+1) // the last one's data is in the processor's caches
 			samples[i] = append(samples[i], turn(contenders[i], goroutines, counts[i])/Nanos(goroutines*counts[i]))
 		}
 	}

@@ -1,0 +1,87 @@
+package tiered
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/larder/larder/store"
+)
+
+// A copy that is read in the last quarter of MaxStale is made again in the
+// background, in batches, so that readers of a busy key never wait for Redis.
+type renewals struct {
+	mu      sync.Mutex
+	due     map[store.Key]uint64 // the near store's version of each copy
+	running bool
+	closed  bool
+	worker  sync.WaitGroup
+}
+
+// serve is restore for a copy that a caller is about to use.
+func (s *Store) serve(key store.Key, e *store.Entry) bool {
+	seen, now := e.Version, store.Now()
+	until, ok := s.restore(e, now)
+	if !ok || until == e.Expires {
+		return ok
+	}
+	if due := until.Add(-s.maxStale / 4); now < due {
+		e.WitnessUntil = min(e.WitnessUntil, due) // so that the cache asks again then
+	} else {
+		s.renewSoon(key, seen)
+	}
+	return true
+}
+
+func (s *Store) renewSoon(key store.Key, seen uint64) {
+	r := &s.renewals
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.due == nil {
+		r.due = map[store.Key]uint64{}
+	}
+	if r.due[key] = seen; !r.running && !r.closed {
+		r.running = true
+		r.worker.Go(func() {
+			for due := r.take(); due != nil; due = r.take() {
+				s.renew(due)
+			}
+		})
+	}
+}
+
+// take returns what is due, or nil to end the worker.
+func (r *renewals) take() map[store.Key]uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	due := r.due
+	r.due, r.running = nil, due != nil
+	return due
+}
+
+// renew leaves a copy to end at MaxStale if anything fails.
+func (s *Store) renew(due map[store.Key]uint64) {
+	const batch = 256 // all must be read before their leases lapse
+	var misses []miss
+	for key, seen := range due {
+		misses = append(misses, miss{far: key, near: s.nearKey(key), seen: seen})
+	}
+	for some := range slices.Chunk(misses, batch) {
+		own, _ := s.claim(context.Background(), some)
+		if s.readFar(context.Background(), own, func(int, store.Entry) {}) != nil {
+			return
+		}
+		for _, m := range own {
+			if m.filling { // it is gone from Redis, or no longer fits
+				_ = s.drop(context.Background(), m.far)
+			}
+		}
+	}
+}
+
+func (r *renewals) close() {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	r.worker.Wait()
+}
