@@ -224,5 +224,5 @@ func (w *sqlWriter) param(i int) string {
 	if w.dialect == Postgres {
 		return "$" + number
 	}
-	return "?" + number
+	return "+?" + number // SQLite would compile the statement again to look at a bare one
 }

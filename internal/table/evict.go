@@ -75,7 +75,8 @@ func (s *shard) dequeue() place {
 
 func (s *shard) promote(p place) {
 	bucket, i := s.slot(p)
-	bucket.Mark(i, bucket.Load(i)&^slot.Probation)
+	w := bucket.Load(i)
+	bucket.Mark(i, w&^(slot.Probation|slot.Uses)|min(w&slot.Uses, 1)) // a burst of early reads counts once
 	step()
 	s.probation--
 	step()
