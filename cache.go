@@ -101,7 +101,7 @@ func New(s store.Store, o Options) (*Cache, error) {
 	}
 	c := &core{store: s, traits: s.Traits(), options: o}
 	c.counters = c.traits.Counters
-	if local, ok := s.(interface{ Engine() *table.Table }); ok {
+	if local, ok := s.(table.Store); ok {
 		c.table = local.Engine()
 	}
 	c.life, c.end = context.WithCancel(context.Background())

@@ -61,9 +61,13 @@ type facts struct {
 	meta
 }
 
-// tagsHold reports whether the entry's tags are unchanged, and counts their use.
-func (n *note) tagsHold() bool {
-	for i := range n.tags {
+// holds reports whether the entry and its tags are unchanged, and counts a use.
+func (n *note) holds() bool {
+	if !n.witness.Holds() {
+		return false
+	}
+	n.witness.Use()
+	for i := 0; n.tagged && i < len(n.tags); i++ {
 		if !n.tags[i].witness.Holds() {
 			return false
 		}

@@ -27,6 +27,7 @@ func main() {
 		return
 	}
 	traces := flag.String("traces", "", "a `folder` of *.trace.gz files, each a run of big-endian int32 keys")
+	chart := flag.String("chart", "", "draw the speed-ups that have targets in this SVG `file`")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.DurationVar(&measure.Budget, "time", measure.Budget, "time for each contender in each row")
 	suites := []suite{
@@ -66,5 +67,8 @@ func main() {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), s.name) {
 			s.run()
 		}
+	}
+	if *chart != "" {
+		measure.Check(measure.WriteChart(*chart))
 	}
 }

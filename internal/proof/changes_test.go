@@ -119,7 +119,7 @@ func (c cache) writing(key string, size int) func() {
 // pick its shard, and the top bits of its lower half its bucket.
 func (c cache) neighbours(n int, wanted func(hash uint64) bool) (keys []string) {
 	for i := 0; len(keys) < n; i++ {
-		if wanted(table.Hash(c.store.Header().Seed, key(i))) {
+		if wanted(table.Hash(c.store.Engine().Header().Seed, key(i))) {
 			keys = append(keys, key(i))
 		}
 	}

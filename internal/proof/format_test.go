@@ -65,7 +65,7 @@ func readFixture(t testing.TB, name string) []byte {
 	s := must(shm.Open(tableName, inTempDir(t, oneShard)))
 	defer s.Close()
 	image := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(fixturePath(name))))))))
-	return withHeader(image, func(h *table.Header) { h.Boot = s.Header().Boot })
+	return withHeader(image, func(h *table.Header) { h.Boot = s.Engine().Header().Boot })
 }
 
 func withHeader(image []byte, edit func(*table.Header)) []byte {

@@ -107,6 +107,12 @@ func Attach(m *mapping.Mapping, h Header, c Config) *Table {
 	return t
 }
 
+// Store is as much of a Table as a public store exposes.
+type Store interface {
+	store.Store
+	Engine() *Table
+}
+
 // Engine lets a cache find the table inside a store and skip the interface.
 // It is nil if the table is passive.
 func (t *Table) Engine() *Table {

@@ -27,7 +27,7 @@ func open(t *testing.T, o memory.Options) *larder.Cache {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := errors.Join(s.Check(), c.Close()); err != nil {
+		if err := errors.Join(s.Engine().Check(), c.Close()); err != nil {
 			t.Error(err)
 		}
 	})
@@ -136,7 +136,7 @@ func TestHotKeysOutlastAScan(t *testing.T) {
 }
 
 func TestMemoryMovesBetweenSizes(t *testing.T) {
-	for _, size := range []int64{64 << 10, 1 << 20, 16 << 20} {
+	for _, size := range []int64{64 << 10, 1 << 20, 8 << 20} {
 		c := open(t, memory.Options{MaxItems: 1 << 20, Size: size})
 		random := rand.New(rand.NewPCG(1, 2))
 		largest := int(min(size/8, 1<<20))

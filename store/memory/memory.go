@@ -22,9 +22,9 @@ type Options struct {
 }
 
 // Store implements store.Store.
-type Store struct{ *engine }
+type Store struct{ engine }
 
-type engine = table.Table
+type engine = table.Store
 
 // New returns an empty store.
 func New(o Options) (*Store, error) {

@@ -39,9 +39,12 @@ type Options struct {
 }
 
 // Store implements store.Store.
-type Store struct{ *engine }
+type Store struct {
+	engine
+	table *table.Table
+}
 
-type engine = table.Table
+type engine = table.Store
 
 // access is what a caller wants of a table.
 type access int
@@ -96,11 +99,11 @@ func List(o Options) ([]string, error) {
 
 // Check verifies the whole structure of the table. It is safe beside live
 // writers, each of which it may hold up for as long as one shard takes.
-func (s *Store) Check() error { return s.engine.Check() }
+func (s *Store) Check() error { return s.table.Check() }
 
 // Options returns the sizes that the table was made with, and Keep.
 func (s *Store) Options() Options {
-	h := s.Header()
+	h := s.table.Header()
 	return Options{Size: h.Size, Rows: int(h.Rows), Bytes: int(h.Bytes), Keep: h.Keep != 0}
 }
 
@@ -120,7 +123,7 @@ func open(name string, o Options, a access) (*Store, error) {
 	if err != nil {
 		return nil, describe("open", name, err)
 	}
-	return &Store{t}, nil
+	return &Store{t, t}, nil
 }
 
 const filePrefix = "larder."

@@ -1,0 +1,51 @@
+//go:build linux || darwin
+
+package larder_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/store/shm"
+)
+
+func Example() {
+	table, err := shm.Open("myapp", shm.Options{}) // every worker opens the same name
+	if err != nil {
+		log.Fatal(err)
+	}
+	cache, _ := larder.New(table, larder.Options{}) // only bad options fail
+	defer cache.Close()
+
+	type Plan struct{ Seats int }
+	plan, err := larder.Remember(context.Background(), cache, "plan:42", 5*time.Minute,
+		func(context.Context) (Plan, error) { return Plan{Seats: 20}, nil }) // one worker runs this
+	fmt.Println(plan.Seats, err)
+	// Output: 20 <nil>
+}
+
+func TestEveryReadmeSnippetIsACheckedExample(t *testing.T) {
+	text := func(path string) string {
+		b, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Join(strings.Fields(string(b)), " ")
+	}
+	snippets := regexp.MustCompile("```go (.*?) ```").FindAllStringSubmatch(text("README.md"), -1)
+	if len(snippets) == 0 {
+		t.Fatal("the README has no Go snippet")
+	}
+	for _, snippet := range snippets {
+		if !strings.Contains(text("readme_test.go"), snippet[1]) {
+			t.Errorf("no example has this code: %s", snippet[1])
+		}
+	}
+}
