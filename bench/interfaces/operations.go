@@ -85,7 +85,7 @@ var operations = []struct {
 	}},
 	{"`Flush` of an empty scope", func(c *larder.Cache, _ int) { measure.Check(c.Scope("empty").Flush(ctx)) }},
 	{"`Set`", func(c *larder.Cache, i int) { measure.Check(larder.Set(ctx, c, key(i), sample, ttl)) }},
-	{"`Set`, tagged", func(c *larder.Cache, i int) {
+	{"`Set`, tagged", func(c *larder.Cache, _ int) {
 		measure.Check(larder.Set(ctx, c, "tagged", sample, ttl, larder.Tags("t")))
 	}},
 	{"`SetMany`, 100", func(c *larder.Cache, _ int) { measure.Check(larder.SetMany(ctx, c, batch, ttl)) }},

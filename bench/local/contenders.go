@@ -118,8 +118,12 @@ func bigcacheRaw(size int, k *keys, value []byte) rawCache {
 	return newRaw(0, get, set, func() { _ = c.Close() })
 }
 
+func constant[V any](v V) func(context.Context) (V, error) {
+	return func(context.Context) (V, error) { return v, nil }
+}
+
 func rememberHits[V any](c *larder.Cache, k *keys, v V, opts ...larder.Option) measure.Loop {
-	load := func(context.Context) (V, error) { return v, nil }
+	load := constant(v)
 	for _, key := range k.strings {
 		measure.Must(larder.Remember(ctx, c, key, ttl, load, opts...))
 	}
