@@ -146,7 +146,7 @@ func TestMistakesInTheScanFunctionAreReported(t *testing.T) {
 		_, err := keyset.Fetch(ctx, db, l.list, keyset.Request{}, scan, l.query)
 		return err
 	}
-	wantError(t, fetch(scanID(1)), "scan 1 columns")
+	wantError(t, fetch(scanID(1)), "your 1 destinations")
 	wantError(t, fetch(func(keyset.Row) (int64, error) { return 0, nil }), "call of Scan")
 	own := errors.New("own")
 	if err := fetch(func(keyset.Row) (int64, error) { return 0, own }); !errors.Is(err, own) {

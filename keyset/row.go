@@ -72,7 +72,7 @@ func (discard) Scan(any) error { return nil }
 
 func (r *keyedRow) scan() error {
 	if err := r.rows.Scan(r.dest...); err != nil {
-		return fmt.Errorf("keyset: scan %d columns of the query and %d added for the cursor: %w", len(r.dest)-len(r.hidden), len(r.hidden), err)
+		return fmt.Errorf("keyset: scan into your %d destinations and %d added for the cursor: %w", len(r.dest)-len(r.hidden), len(r.hidden), err)
 	}
 	for i, c := range r.order {
 		if r.hidden[i].src == nil && !c.nullable {

@@ -130,9 +130,9 @@ func TestMistakesAreNamedAndReleaseTheConnection(t *testing.T) {
 		query string
 		arg   any
 	}{
-		"q.at":          {"SELECT id FROM events WHERE tenant = $1", 1},
-		"pgx.NamedArgs": {"SELECT id, at, tags FROM events WHERE tenant = @t", pgx.NamedArgs{"t": 1}},
-		"scan 3":        {"SELECT id, at FROM events WHERE tenant = $1", 1},
+		"q.at":                {"SELECT id FROM events WHERE tenant = $1", 1},
+		"pgx.NamedArgs":       {"SELECT id, at, tags FROM events WHERE tenant = @t", pgx.NamedArgs{"t": 1}},
+		"your 3 destinations": {"SELECT id, at FROM events WHERE tenant = $1", 1},
 	} {
 		if _, err := keysetpgx.Fetch(ctx, pool, events, keyset.Request{}, scan, c.query, c.arg); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want an error about %s", err, cause)
