@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -44,6 +45,9 @@ The exit status is 0 for success, 1 for a miss and 2 for an error.`,
 		root.Version = cmp.Or(version, build.Main.Version)
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if strings.Contains(cmd.Use, " -- ") { // the flag may be meant for the command to run
+			return misuse(cmd, err.Error())
+		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	t := newTarget(root)
