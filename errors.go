@@ -109,6 +109,6 @@ func checkDuration(what string, d time.Duration) error {
 	case d > 0:
 		return fmt.Errorf("%w: %s is %v, which is under 1ms; did you mean %d*time.Second?", ErrInvalidTTL, what, d, d)
 	default:
-		return fmt.Errorf("%w: %s is %v, and must be at least 1ms", ErrInvalidTTL, what, d)
+		return fmt.Errorf("%w: %s is %v; it must be at least 1ms, and for no end it is larder.Forever", ErrInvalidTTL, what, d)
 	}
 }

@@ -26,7 +26,8 @@ func Tags(tags ...string) Option { return Option{tags: tags} }
 // less, the value is not stored. For Flexible it picks the fresh time.
 func TTLFrom[V any](ttl func(V) time.Duration) Option { return Option{ttlFrom: ttl} }
 
-// MaxAge makes Interval drop a value whose last good load is older than d.
+// MaxAge makes Interval drop a value whose last good load is older than d. Other
+// calls ignore it.
 func MaxAge(d time.Duration) Option { return Option{maxAge: d, hasMaxAge: true} }
 
 // ReadOnly promises that the caller will not change the result, so that it can
@@ -70,7 +71,7 @@ func ttlFromOf[V any](opts []Option) (func(V) time.Duration, error) {
 		}
 		var ok bool
 		if pick, ok = opts[i].ttlFrom.(func(V) time.Duration); !ok {
-			return nil, fmt.Errorf("%w: the function given to TTLFrom must take a %v", ErrWrongType, reflect.TypeFor[V]())
+			return nil, fmt.Errorf("%w: the function given to TTLFrom must take the value's type, %v", ErrWrongType, reflect.TypeFor[V]())
 		}
 	}
 	return pick, nil

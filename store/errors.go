@@ -6,7 +6,7 @@ import "errors"
 // documents those that reach users.
 var (
 	ErrValueTooLarge = errors.New("value too large")
-	ErrWrongType     = errors.New("stored value has another type")
+	ErrWrongType     = errors.New("wrong type")
 	ErrOverflow      = errors.New("counter would overflow")
 	ErrFull          = errors.New("store is full")
 	ErrUnavailable   = errors.New("store is unavailable")

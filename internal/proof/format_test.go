@@ -18,7 +18,7 @@ import (
 	"github.com/larder/larder/store/shm"
 )
 
-var update = flag.Bool("update", false, "write the fixtures in testdata anew; only while their format version is unreleased")
+var update = flag.Bool("update", false, "write the fixtures of a new format version")
 
 var fixtures = map[string]shm.Options{"one-shard": oneShard, "two-shards": twoShards}
 
@@ -39,7 +39,9 @@ type plan struct {
 	Seats int
 }
 
-func fixturePath(name string) string { return fmt.Sprintf("testdata/v1-%s.gz", name) }
+func fixturePath(version int, name string) string {
+	return fmt.Sprintf("testdata/v%d-%s.gz", version, name)
+}
 
 func writeFixture(t *testing.T, name string) {
 	const century = 100 * 365 * 24 * time.Hour
@@ -57,14 +59,14 @@ func writeFixture(t *testing.T, name string) {
 	packer := gzip.NewWriter(&packed)
 	must(packer.Write(must(os.ReadFile(fileOf(o)))))
 	check(packer.Close())
-	check(os.WriteFile(fixturePath(name), packed.Bytes(), 0o644))
+	check(os.WriteFile(fixturePath(table.FormatVersion, name), packed.Bytes(), 0o644))
 }
 
 // readFixture returns a fixture as if it had been made since the host's boot.
 func readFixture(t testing.TB, name string) []byte {
 	s := must(shm.Open(tableName, inTempDir(t, oneShard)))
 	defer s.Close()
-	image := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(fixturePath(name))))))))
+	image := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(fixturePath(1, name))))))))
 	return withHeader(image, func(h *table.Header) { h.Boot = s.Engine().Header().Boot })
 }
 

@@ -165,7 +165,7 @@ func (t *Table) inPage(address uint32) (r *record, room int) {
 // bytes returns n bytes that start at an offset after the header. The caller
 // has checked that they are within the room that inPage gave.
 func (r *record) bytes(offset, n int) []byte {
-	return (*[1 << 30]byte)(unsafe.Add(unsafe.Pointer(r), recordSize+offset))[:n]
+	return (*[pageSize]byte)(unsafe.Pointer(r))[recordSize+offset:][:n]
 }
 
 // text views bytes as a string, for as long as they do not change.

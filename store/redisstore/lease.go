@@ -50,13 +50,15 @@ func parseClaim(reply string) (lease store.Lease, outcome store.Outcome, err err
 // deliver makes a call as soon as Redis answers. It gives up only if Redis is
 // down when the link closes.
 func (l *link) deliver(c call) {
-	for {
+	// A server that refuses only writes would have each try open the breaker.
+	for pause := probeEvery; ; {
 		if p := l.current.Load(); p.ctx.Err() == nil {
 			if _, err := l.send(context.Background(), p, request{calls: []call{c}}); err == nil {
 				return
 			}
+			pause = min(4*pause, time.Minute)
 		}
-		if !sleep(l.life, probeEvery) {
+		if !sleep(l.life, pause) {
 			return
 		}
 	}

@@ -24,6 +24,7 @@ type link struct {
 	single  *redis.Client         // a view of it that obeys deadlines; nil for a cluster
 	budget  time.Duration
 	current atomic.Pointer[period]
+	ahead   atomic.Int64 // microseconds by which the server's clock leads ours, at least
 
 	life   context.Context // ends at close
 	end    context.CancelFunc

@@ -193,3 +193,24 @@ func TestAFullServerRefusesWritesAndStillReadsAndDeletes(t *testing.T) {
 	must(t, c.Flush(ctx))
 	holds(t, c, "1", "")
 }
+
+func TestACallThatArrivesLateDoesNotRun(t *testing.T) {
+	server := testredis.Start(t)
+	other := newCache(t, server.Client(t))
+	set(t, other, "k", "kept")
+	for _, call := range []func(*larder.Cache) error{
+		func(c *larder.Cache) error { return larder.Set(t.Context(), c, "k", "late", time.Hour) },
+		func(c *larder.Cache) error { _, err := c.TryLock(t.Context(), "l", time.Hour); return err },
+	} {
+		c := cacheOn(t, open(t, server.Client(t), "app", redisstore.Options{Timeout: time.Second}))
+		set(t, c, "warm", "v") // so that the call itself waits in the socket
+		thaw := server.Freeze(t)
+		is(t, call(c), larder.ErrUnavailable)
+		must(t, c.Close())
+		thaw()
+	}
+	time.Sleep(100 * time.Millisecond) // for the server to read what waited
+	holds(t, other, "k", "kept")
+	_, err := other.TryLock(t.Context(), "l", time.Hour)
+	must(t, err)
+}

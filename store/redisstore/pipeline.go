@@ -2,9 +2,9 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -60,6 +60,8 @@ type queue struct {
 	mu      sync.Mutex
 	busy    int // lanes
 	waiting []*batch
+
+	valueBytes atomic.Int64 // the mean in the last batch, as a guess at the next
 }
 
 // ask sends a request, together with those of other goroutines.
@@ -118,7 +120,8 @@ func (l *link) send(ctx context.Context, p *period, r request) (answer, error) {
 // The caller holds the lock.
 func (q *queue) open(hasLane bool) *batch {
 	if n := len(q.waiting); n > 0 && !hasLane {
-		if last := q.waiting[n-1]; len(last.keys)+len(last.calls) < batchKeys && last.bytes < batchBytes {
+		last := q.waiting[n-1]
+		if len(last.keys)+len(last.calls) < batchKeys && last.bytes+len(last.keys)*int(q.valueBytes.Load()) < batchBytes {
 			return last
 		}
 	}
@@ -144,67 +147,39 @@ func (q *queue) next() *batch {
 
 func (l *link) drive(p *period, b *batch) {
 	for ; b != nil && p.ctx.Err() == nil; b = p.next() {
-		b.answer, b.err = l.roundTrip(p, b.request)
+		keys, places := distinct(b.keys)
+		if b.answer, b.err = l.roundTrip(p, request{keys, b.calls}); b.err == nil {
+			b.values = p.spread(b.values, places)
+		}
 		close(b.done)
 	}
 }
 
-var errShortReply = errors.New("MGET did not answer for every key")
-
-// roundTrip sends one pipeline within the budget, or trips the breaker.
-func (l *link) roundTrip(p *period, r request) (a answer, err error) {
-	ctx := p.limit(l.budget)
-	var pipe redis.Pipeliner
-	if l.single != nil {
-		pipe = l.single.Pipeline()
-	} else {
-		// A cluster client may read on past the deadline; the callers need not wait.
-		pipe = l.client.Pipeline()
-		defer context.AfterFunc(ctx, func() { _ = l.trip(p, ctx.Err()) })()
-	}
-
-	var values *redis.SliceCmd
-	var now *redis.TimeCmd
-	if len(r.keys) > 0 {
-		values, now = pipe.MGet(ctx, r.keys...), pipe.Time(ctx)
-	}
-	a.replies = make([]*redis.Cmd, len(r.calls))
-	for i, c := range r.calls {
-		a.replies[i] = script.EvalSha(ctx, pipe, c.keys, c.args...)
-	}
-	a.clock.sent = store.Now()
-	if err = exec(ctx, pipe); err == nil {
-		// A server forgets its scripts when it restarts, and a replica never had them.
-		for i, c := range r.calls {
-			if redis.HasErrorPrefix(a.replies[i].Err(), "NOSCRIPT") {
-				a.replies[i] = script.Eval(ctx, pipe, c.keys, c.args...)
-			}
+// distinct returns each key once, and where each of the given keys is among
+// those. Many readers of one large value then cost one copy of it.
+func distinct(all []string) (keys []string, places []int) {
+	seen, places := make(map[string]int, len(all)), make([]int, len(all))
+	for i, key := range all {
+		if _, ok := seen[key]; !ok {
+			seen[key], keys = len(keys), append(keys, key)
 		}
-		err = exec(ctx, pipe)
+		places[i] = seen[key]
 	}
-	if err != nil {
-		return a, l.trip(p, err)
-	}
-	a.clock.received = store.Now()
-	if values != nil {
-		a.values, a.clock.server = values.Val(), now.Val().UnixMicro()
-		if err = errors.Join(values.Err(), now.Err()); err == nil && len(a.values) != len(r.keys) {
-			err = errShortReply
-		}
-	}
-	return a, classify(err)
+	return keys, places
 }
 
-// exec returns only an outage. A refusal stays with its command.
-func exec(ctx context.Context, pipe redis.Pipeliner) error {
-	commands, err := pipe.Exec(ctx)
-	for i := 0; err != nil && i < len(commands); i++ {
-		if isOutage(commands[i].Err()) {
-			return commands[i].Err()
-		}
+// spread undoes distinct, and notes how large the values were.
+func (q *queue) spread(values []any, places []int) []any {
+	all, bytes := make([]any, len(places)), 0
+	for i, place := range places {
+		all[i] = values[place]
 	}
-	if isOutage(err) {
-		return err
+	for _, value := range values {
+		text, _ := value.(string)
+		bytes += len(text)
 	}
-	return nil
+	if len(values) > 0 {
+		q.valueBytes.Store(int64(bytes / len(values)))
+	}
+	return all
 }

@@ -186,4 +186,14 @@ function operations.withdraw()
   return receipt('withdrawn')
 end
 
-return receiptKey and operation ~= 'withdraw' and redis.call('GET', receiptKey) or operations[operation](unpack(ARGV, 5))
+local earlier = receiptKey and operation ~= 'withdraw' and redis.call('GET', receiptKey)
+if earlier then return earlier end
+
+-- A call can arrive after its caller gave up, from a frozen server's buffer or
+-- across a healed partition. It must not undo a later write or take a lock for
+-- nobody. Its last argument is when it is too late.
+local perishable = {set = true, increment = true, lease = true, lock = true}
+if perishable[operation] and micros > tonumber(ARGV[#ARGV]) then
+  return redis.error_reply('LATE ' .. digits(1, micros))
+end
+return operations[operation](unpack(ARGV, 5))

@@ -25,8 +25,11 @@ func (s *Store) Watch(changed func(key store.Key, version uint64), resumed func(
 	starting, started := context.WithTimeout(s.link.life, s.options.Timeout)
 	// Close does not wait for this, as go-redis cannot be interrupted while it connects.
 	go func() {
-		for ok := true; ok; ok = sleep(s.link.life, resubscribeAfter) {
+		pause := resubscribeAfter
+		for ok := true; ok; ok = sleep(s.link.life, pause) {
+			pause = min(2*pause, silenceLimit)
 			s.listen(changed, func() {
+				pause = resubscribeAfter
 				if starting.Err() != nil {
 					resumed()
 				}

@@ -27,6 +27,9 @@ func (s *Store) getFar(ctx context.Context, key store.Key, dst []byte) (e store.
 	return e, found, err
 }
 
+// oneTrip is how many keys the far store reads in one round trip.
+const oneTrip = 256
+
 // miss is a key that has no copy to serve.
 type miss struct {
 	index   int // in the caller's keys
@@ -90,6 +93,9 @@ func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store
 	misses, err := s.readNear(ctx, misses, found)
 	if err != nil {
 		return err
+	}
+	if len(misses) > oneTrip {
+		budget = ctx // each of several round trips has a budget of its own
 	}
 	if err = s.readFar(budget, misses, found); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return fmt.Errorf("%w: Redis: no answer within %v", store.ErrUnavailable, s.far.Timeout())

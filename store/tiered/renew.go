@@ -61,12 +61,11 @@ func (r *renewals) take() map[store.Key]uint64 {
 
 // renew leaves a copy to end at MaxStale if anything fails.
 func (s *Store) renew(due map[store.Key]uint64) {
-	const batch = 256 // all must be read before their leases lapse
 	var misses []miss
 	for key, seen := range due {
 		misses = append(misses, miss{far: key, near: s.nearKey(key), seen: seen})
 	}
-	for some := range slices.Chunk(misses, batch) {
+	for some := range slices.Chunk(misses, oneTrip) { // each is read before its leases lapse
 		own, _ := s.claim(context.Background(), some)
 		if s.readFar(context.Background(), own, func(int, store.Entry) {}) != nil {
 			return
