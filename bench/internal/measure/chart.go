@@ -17,11 +17,11 @@ var bars []bar
 
 // WriteChart draws each speed-up so far, beside its target, as an SVG file.
 func WriteChart(path string) error {
-	const left, top, rowHeight, perTimes, most = 470, 44, 22, 70, 5
+	const left, top, rowHeight, perTimes, most = 520, 44, 22, 70, 5
 	var svg strings.Builder
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
 	bottom := top + len(bars)*rowHeight
-	draw(`<svg xmlns="http://www.w3.org/2000/svg" width="900" height="%d" font-family="sans-serif" font-size="12">`, bottom+10)
+	draw(`<svg xmlns="http://www.w3.org/2000/svg" width="950" height="%d" font-family="sans-serif" font-size="12">`, bottom+10)
 	draw(`<rect width="100%%" height="100%%" fill="white"/>`)
 	draw(`<text x="10" y="22" font-size="14">Times as fast as the peer. The black mark is the target; orange misses it. Bars are cut at %dx.</text>`, most)
 	for i, b := range bars {
