@@ -45,11 +45,13 @@ func (c *Clock) update(tick uint64) int64 {
 	// The reading comes after the swap. One from before it could be as old as a
 	// pause, and would pair with the fresh tick of an updater that ran meanwhile.
 	now := time.Now()
-	// Inside a synctest bubble, where an hour passes in microseconds, a time
-	// has no monotonic part. Such a reading is never repeated.
-	if now != now.Round(0) { // not Equal, which ignores that part
+	if !Simulated(now) { // there, an hour passes in microseconds
 		c.nanos.Store(now.UnixNano())
 		c.tick.Store(tick)
 	}
 	return now.UnixNano()
 }
+
+// Simulated reports whether a result of time.Now came from inside a synctest
+// bubble, where a time has no monotonic part.
+func Simulated(now time.Time) bool { return now == now.Round(0) } //nolint:staticcheck // Equal ignores that part

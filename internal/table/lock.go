@@ -51,9 +51,19 @@ func (b *backoff) pause() {
 	case b.tries <= spins+yields:
 		runtime.Gosched()
 	default:
-		time.Sleep(time.Millisecond)
-		b.slept += time.Millisecond
+		b.slept += nap(time.Millisecond)
 	}
+}
+
+// nap sleeps, and returns for about how long. Under synctest it only yields, or
+// a race for a lock would move the test's clock.
+func nap(d time.Duration) time.Duration {
+	if cpu.Simulated(time.Now()) {
+		runtime.Gosched()
+		return 100 * time.Nanosecond
+	}
+	time.Sleep(d)
+	return d
 }
 
 // wait pauses, or gives the reason to stop waiting.
@@ -102,7 +112,7 @@ func (l *lock) release(recovered any, err *error) {
 		cpu.Publish(&l.Uint64, 0)
 		if starved {
 			l.starved = false
-			time.Sleep(2 * time.Millisecond) // longer than a waiter sleeps
+			nap(2 * time.Millisecond) // longer than a waiter sleeps
 		}
 		return
 	}
