@@ -37,8 +37,8 @@ func (c *change) leased(token uint64) place {
 	return c.find(slot.Lease)
 }
 
-// endLease voids a load that is under way. It comes before the write that
-// calls for it, so a death between the two cannot leave the load standing.
+// endLease ends the key's lease. A write that voids another's load does this
+// first, so that a death between the two cannot leave the load standing.
 func (c *change) endLease() {
 	if c.leases == 0 {
 		return

@@ -21,6 +21,10 @@ type change struct {
 	// favoured lets an interval store its value when counters and locks have
 	// taken all that they may.
 	favoured bool
+
+	// fulfils says that the lease is the writer's own. It then ends only once
+	// the entry is published, so that a waiter who sees it gone finds the entry.
+	fulfils bool
 }
 
 // begin locks the key's shard. The caller defers unlock.
@@ -86,7 +90,7 @@ func (t *Table) write(ctx context.Context, space store.Space, scope store.Scope,
 			return 0, nil
 		}
 	case store.IfLeased:
-		if c.leased(w.Match) == nowhere {
+		if c.fulfils = c.leased(w.Match) != nowhere; !c.fulfils {
 			return 0, nil
 		}
 	}
@@ -110,7 +114,7 @@ func (c *change) put(p place, kind slot.Word, item *store.Item, now, expires sto
 			return 0, err
 		}
 	}
-	if kind == 0 && s.leases != 0 {
+	if kind == 0 && s.leases != 0 && !c.fulfils {
 		c.endLease()
 	}
 	version := max(now, s.stamp+1)
@@ -130,6 +134,9 @@ func (c *change) put(p place, kind slot.Word, item *store.Item, now, expires sto
 		s.insert(address, w, r)
 	} else {
 		s.replace(p, address, w, r, size)
+	}
+	if c.fulfils {
+		c.endLease()
 	}
 	return uint64(version), nil
 }
