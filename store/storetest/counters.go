@@ -60,7 +60,7 @@ var counterTests = map[string]func(*rig){
 	"AnExpiredCounterStartsAgain": func(r *rig) {
 		_, err := r.cache.Increment(r.ctx, "n", 5, 20*time.Millisecond)
 		r.must(err)
-		r.eventually("it expires", func() bool { return !r.has(r.cache, "n") })
+		r.awaitExpiry(r.cache, "n")
 		r.increment(r.cache, "n", 1, 1)
 	},
 }

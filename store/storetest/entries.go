@@ -79,7 +79,7 @@ var entryTests = map[string]func(*rig){
 	"AddHasOneWinnerWhenAbsentAndWhenExpired": func(r *rig) {
 		workers := []*larder.Cache{r.cache, r.patient()}
 		r.must(larder.Set(r.ctx, r.cache, "expired", 0, time.Millisecond))
-		r.eventually("it expires", func() bool { return !r.has(r.cache, "expired") })
+		r.awaitExpiry(r.cache, "expired")
 		for _, key := range []string{"absent", "expired"} {
 			var wins, winner atomic.Int64
 			together(16, func(i int) {

@@ -103,8 +103,7 @@ var intervalTests = map[string]func(*rig){
 		var calls atomic.Int64
 		interval(r, r.cache, "k", 50*time.Millisecond, failingAfter(&calls, "good"), larder.MaxAge(time.Second))
 		holds(r, r.cache, "k", "good")
-		reader := r.patient()
-		r.eventually("it is dropped", func() bool { return !r.has(reader, "k") })
+		r.awaitExpiry(r.patient(), "k")
 		_, _, err := larder.Get[string](r.ctx, r.cache, "k")
 		r.is(err, errOrigin)
 	},

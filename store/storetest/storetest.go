@@ -127,6 +127,18 @@ func (r *rig) lacks(c *larder.Cache, keys ...string) {
 	}
 }
 
+// awaitExpiry returns once a key has expired for every call. A read of a remote
+// store may call it expired early, by as long as that read took.
+func (r *rig) awaitExpiry(c *larder.Cache, key string) {
+	r.Helper()
+	var began time.Time
+	r.eventually(key+" expires", func() bool {
+		began = time.Now()
+		return !r.has(c, key)
+	})
+	time.Sleep(time.Since(began) + time.Millisecond)
+}
+
 func (r *rig) stats(c *larder.Cache) larder.Stats {
 	r.Helper()
 	s, err := c.Stats(r.ctx)
