@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -82,11 +83,11 @@ func (j *job) revalidate(ctx context.Context, e staleEntry, staleAt store.Instan
 	} else if err == nil && w.flight.storeErr == nil && w.flight.result.ttl != 0 {
 		return
 	}
-	pause := minRetry
+	delay := minRetry
 	if err != nil || w.ranLoad() {
-		pause = min(max(store.Now().Sub(staleAt)/2, minRetry), maxRetry)
+		delay = min(max(store.Now().Sub(staleAt)/2, minRetry), maxRetry)
 	}
-	sleep(ctx, pause)
+	pause.For(ctx, delay)
 }
 
 const (

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -136,14 +137,14 @@ func (iv *interval) start() (stop func(), err error) {
 }
 
 func (iv *interval) runWhenDue(ctx context.Context) {
-	for pause, failures := time.Duration(0), 0; sleep(ctx, pause); {
+	for delay, failures := time.Duration(0), 0; pause.For(ctx, delay); {
 		var err error
-		if pause, err = iv.turn(ctx); err == nil {
+		if delay, err = iv.turn(ctx); err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
 			iv.report("interval", iv.name, err)
 			failures++
-			pause = iv.retryAfter(failures)
+			delay = iv.retryAfter(failures)
 		}
 	}
 }
@@ -252,7 +253,7 @@ func (iv *interval) keepAlive(ctx context.Context) {
 				_, _ = iv.store.Extend(ctx, key, e.Version, ttl, true)
 			}
 		}
-		if !sleep(ctx, iv.beat()) {
+		if !pause.For(ctx, iv.beat()) {
 			return
 		}
 	}

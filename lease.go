@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -162,7 +163,7 @@ func (j *job) keepLeases(ctx context.Context, flights []*flight) (stop func()) {
 	end, _ := ctx.Deadline()
 	first := time.AfterFunc(term/3, func() {
 		// A renewal that fails costs only the storing of the result.
-		for ok := true; ok && c.life.Err() == nil; ok = sleep(ctx, term/3) {
+		for ok := true; ok && c.life.Err() == nil; ok = pause.For(ctx, term/3) {
 			ttl := max(min(c.leaseTerm(), time.Until(end)), time.Millisecond)
 			c.each(len(held), func(i int) { _, _ = c.store.Renew(ctx, held[i].key, held[i].token.Load(), ttl) })
 			_, _ = c.extendTags(ctx, tags, term, false)

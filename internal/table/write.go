@@ -210,7 +210,7 @@ func (s *shard) remove(p place) {
 
 // Delete implements store.Store.
 func (t *Table) Delete(ctx context.Context, keys ...store.Key) error {
-	var first error
+	var failures error
 	var stuck uint64 // shards that have failed once are not waited for again
 	for i := range keys {
 		s, _ := t.locate(&keys[i])
@@ -218,10 +218,10 @@ func (t *Table) Delete(ctx context.Context, keys ...store.Key) error {
 			continue
 		}
 		if err := t.delete(ctx, &keys[i]); err != nil {
-			first, stuck = errors.Join(first, err), stuck|1<<s.number
+			failures, stuck = errors.Join(failures, err), stuck|1<<s.number
 		}
 	}
-	return first
+	return failures
 }
 
 func (t *Table) delete(ctx context.Context, key *store.Key) (err error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -51,14 +52,14 @@ func parseClaim(reply string) (lease store.Lease, outcome store.Outcome, err err
 // down when the link closes.
 func (l *link) deliver(c call) {
 	// A server that refuses only writes would have each try open the breaker.
-	for pause := probeEvery; ; {
+	for delay := probeEvery; ; {
 		if p := l.current.Load(); p.ctx.Err() == nil {
 			if _, err := l.send(context.Background(), p, request{calls: []call{c}}); err == nil {
 				return
 			}
-			pause = min(4*pause, time.Minute)
+			delay = min(4*delay, time.Minute)
 		}
-		if !sleep(l.life, pause) {
+		if !pause.For(l.life, delay) {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -113,7 +114,7 @@ func (l *link) trip(p *period, cause error) error {
 }
 
 func (l *link) probe() {
-	for sleep(l.life, probeEvery) {
+	for pause.For(l.life, probeEvery) {
 		if _, err := within(l.life, l.budget, l.masters); !isOutage(err) {
 			l.startPeriod()
 			return
@@ -214,14 +215,4 @@ func (l *link) close() {
 	l.mu.Unlock()
 	l.chores.Wait()
 	l.current.Load().end(store.ErrClosed)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

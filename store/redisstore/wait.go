@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -71,7 +72,7 @@ func (s *Store) enrol(lease awaited) *wait {
 }
 
 func (s *Store) poll(ctx context.Context, lease awaited) error {
-	for start := time.Now(); sleep(ctx, min(max(time.Since(start)/10, shortestPoll), longestPoll)); {
+	for start := time.Now(); pause.For(ctx, min(max(time.Since(start)/10, shortestPoll), longestPoll)); {
 		if holder, err := s.Holder(ctx, lease.key); holder.Token != lease.token && ctx.Err() == nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
@@ -25,11 +26,11 @@ func (s *Store) Watch(changed func(key store.Key, version uint64), resumed func(
 	starting, started := context.WithTimeout(s.link.life, s.options.Timeout)
 	// Close does not wait for this, as go-redis cannot be interrupted while it connects.
 	go func() {
-		pause := resubscribeAfter
-		for ok := true; ok; ok = sleep(s.link.life, pause) {
-			pause = min(2*pause, silenceLimit)
+		delay := resubscribeAfter
+		for ok := true; ok; ok = pause.For(s.link.life, delay) {
+			delay = min(2*delay, silenceLimit)
 			s.listen(changed, func() {
-				pause = resubscribeAfter
+				delay = resubscribeAfter
 				if starting.Err() != nil {
 					resumed()
 				}
@@ -49,7 +50,7 @@ func (s *Store) listen(changed func(store.Key, uint64), subscribed func()) {
 	subscription := s.link.client.Subscribe(ctx, s.keys.channel())
 	go func() {
 		defer subscription.Close()
-		for sleep(ctx, pingEvery) {
+		for pause.For(ctx, pingEvery) {
 			_ = subscription.Ping(ctx) // what counts is whether an answer comes
 		}
 	}()
