@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
 )
 
@@ -38,8 +39,8 @@ func readMany[V any](ctx context.Context, c *Cache, names []string, readOnly boo
 	type asked struct {
 		note    *note
 		found   bool
-		pending *reading[V]  // if the entry is tagged or of no use
-		entry   *store.Entry // if it is tagged
+		pending *reading[V]   // if the entry is tagged or of no use
+		entry   *stampedEntry // if it is tagged
 	}
 	var keys []store.Key
 	var all []asked
@@ -56,7 +57,8 @@ func readMany[V any](ctx context.Context, c *Cache, names []string, readOnly boo
 		keys, all = append(keys, c.key(store.Entries, name)), append(all, asked{note: n})
 	}
 	var tags []tag
-	err := c.store.GetMany(ctx, keys, func(i int, e store.Entry) {
+	err := c.stamped(ctx, keys, func(i int, got store.Entry, v slot.Validity) {
+		e := stampedEntry{got, v}
 		a := &all[i]
 		*r = reading[V]{}
 		if r.version, r.err = e.Version, r.parse(e.Meta); r.err == nil && len(r.tags) == 0 {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/table"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/memory"
@@ -67,6 +68,7 @@ type core struct {
 	rootSeed uint64       // the table's, so that one hash serves it and the memo
 	store    store.Store
 	traits   store.Traits
+	stamped  direct.Reader
 	options  Options
 
 	flights    flights
@@ -101,9 +103,7 @@ func New(s store.Store, o Options) (*Cache, error) {
 	}
 	c := &core{store: s, traits: s.Traits(), options: o}
 	c.counters = c.traits.Counters
-	if local, ok := s.(table.Store); ok {
-		c.table = local.Engine()
-	}
+	c.table, c.stamped = direct.Table(s), direct.ReaderOf(s)
 	c.life, c.end = context.WithCancel(context.Background())
 	c.memo.reset()
 	if c.rootSeed = rand.Uint64(); c.table != nil {

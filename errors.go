@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/store"
 )
 
@@ -17,7 +18,7 @@ var (
 	ErrInvalidTTL = errors.New("invalid duration")
 
 	// ErrUnsupportedValue means that part of a value would be lost in the cache.
-	ErrUnsupportedValue = errors.New("unsupported value")
+	ErrUnsupportedValue = codec.ErrUnsupported
 
 	// ErrValueTooLarge means that an encoded value is over the store's limit.
 	ErrValueTooLarge = store.ErrValueTooLarge

@@ -72,7 +72,7 @@ func (c *Cache) getBytes(ctx context.Context, name string, dst []byte) ([]byte, 
 		dst = append(dst, l.item.Value...)
 		e.Format, e.Value = l.item.Format, dst
 	}
-	if e.Format == store.JSON {
+	if e.Format >= store.JSON {
 		return nil, false, errNotRaw
 	}
 	return e.Value, true, nil

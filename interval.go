@@ -245,12 +245,12 @@ func (iv *interval) retryAfter(failures int) time.Duration {
 // failing loads but not the workers. If the store is down, runWhenDue says so.
 func (iv *interval) keepAlive(ctx context.Context) {
 	for key := iv.key(store.Entries, iv.name); ; {
-		_, _ = iv.store.Extend(ctx, iv.key(store.Intervals, iv.name), 0, iv.term(), true)
+		_, _ = iv.store.Extend(ctx, iv.key(store.Intervals, iv.name), store.Extension{Version: 0, TTL: iv.term(), Pin: true})
 		var m meta
 		if e, found, _ := iv.store.Peek(ctx, key); found && e.Pinned && m.parse(e.Meta) == nil {
 			if ttl := min(iv.term(), e.Written.Add(iv.maxAge).Sub(store.Now())); ttl >= time.Millisecond {
 				_, _ = iv.extendTags(ctx, m.tags, ttl, true)
-				_, _ = iv.store.Extend(ctx, key, e.Version, ttl, true)
+				_, _ = iv.store.Extend(ctx, key, store.Extension{Version: e.Version, TTL: ttl, Pin: true})
 			}
 		}
 		if !pause.For(ctx, iv.beat()) {

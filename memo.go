@@ -44,7 +44,7 @@ type memoCell struct {
 type note struct {
 	name    string
 	value   any // *V
-	witness slot.Witness
+	witness slot.Stamp
 	calm    store.Instant // until then it is trusted, and too early to refresh
 	scope   store.Scope
 	sharing codec.Sharing
@@ -63,12 +63,12 @@ type facts struct {
 
 // holds reports whether the entry and its tags are unchanged, and counts a use.
 func (n *note) holds() bool {
-	if !n.witness.Holds() {
+	if !n.witness.Valid() {
 		return false
 	}
 	n.witness.Use()
 	for i := 0; n.tagged && i < len(n.tags); i++ {
-		if !n.tags[i].witness.Holds() {
+		if !n.tags[i].witness.Valid() {
 			return false
 		}
 		n.tags[i].witness.Use()

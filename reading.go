@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
 )
 
@@ -30,7 +31,18 @@ func (r *reading[V]) readNoted(ctx context.Context, c *Cache, name string, n *no
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	e, found, err := c.store.Get(ctx, c.key(store.Entries, name), (*buffer)[:0])
+	var e stampedEntry
+	var found bool
+	var err error
+	if key := c.key(store.Entries, name); c.table != nil {
+		e.Stamp, found, err = c.table.Read(&key, c.hash(name), (*buffer)[:0], &e.Entry)
+		e.Until = store.Never
+	} else {
+		err = c.stamped(ctx, []store.Key{key}, func(_ int, got store.Entry, v slot.Validity) {
+			e, found = stampedEntry{got, v}, true
+			e.Value, e.Meta = append((*buffer)[:0], got.Value...), append([]byte(nil), got.Meta...)
+		})
+	}
 	if r.err = err; err != nil || !found {
 		return
 	}
@@ -57,10 +69,10 @@ func (r *reading[V]) reuse(n *note, readOnly bool) bool {
 
 // accept decodes an entry whose meta is in r and whose tags are current, unless
 // the key's last note has that version, and leaves a note for next time.
-func (r *reading[V]) accept(c *Cache, name string, e *store.Entry, last *note, readOnly bool) {
+func (r *reading[V]) accept(c *Cache, name string, e *stampedEntry, last *note, readOnly bool) {
 	r.version, r.written, r.expires = e.Version, e.Written, e.Expires
 	if last != nil && last.version == e.Version && r.reuse(last, readOnly) {
-		if e.WitnessUntil != 0 {
+		if e.Until != 0 {
 			c.keep(c.vouch(*last, e, &r.facts))
 		}
 		return
@@ -71,7 +83,7 @@ func (r *reading[V]) accept(c *Cache, name string, e *store.Entry, last *note, r
 	}
 	sharing := sharingOf[V](e.Format)
 	if (readOnly || sharing != codec.Opaque) && (last != nil || c.memo.admits()) {
-		if cost := noteCost + len(name) + len(c.scope) + len(e.Meta) + tagCost*cap(r.tags) + codec.For[V]().Footprint(v); cost <= memoBytes/4 {
+		if cost := noteCost + len(name) + len(c.scope) + len(e.Meta) + tagCost*cap(r.tags) + codec.For[V](nil).Footprint(v); cost <= memoBytes/4 {
 			n := note{name: strings.Clone(name), scope: c.scope, value: v, sharing: sharing, cost: int32(cost)}
 			c.keep(c.vouch(n, e, &r.facts))
 			r.value, r.found = share(v, sharing, readOnly)
@@ -82,8 +94,8 @@ func (r *reading[V]) accept(c *Cache, name string, e *store.Entry, last *note, r
 }
 
 // vouch returns n with the witness and the times of an entry just read.
-func (c *Cache) vouch(n note, e *store.Entry, f *facts) *note {
-	n.facts, n.witness, n.trusted = *f, e.Witness, min(e.WitnessUntil, e.Expires)
+func (c *Cache) vouch(n note, e *stampedEntry, f *facts) *note {
+	n.facts, n.witness, n.trusted = *f, e.Stamp, min(e.Until, e.Expires)
 	n.tagged = len(n.tags) > 0
 	for i := range n.tags {
 		n.trusted = min(n.trusted, n.tags[i].trusted)

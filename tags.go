@@ -16,7 +16,7 @@ type tag struct {
 	version uint64
 
 	// Set by confirm, for the memo.
-	witness slot.Witness
+	witness slot.Stamp
 	trusted store.Instant
 }
 
@@ -35,7 +35,7 @@ func (c *Cache) holdTags(ctx context.Context, names []string, ttl time.Duration,
 		w := store.Write{Item: store.Item{Pinned: pin}, TTL: addTTL(ttl, tagMargin), If: store.IfAbsent}
 		for t.name = name; t.version == 0; {
 			var err error
-			if t.version, err = c.store.Extend(ctx, key, 0, w.TTL, pin); t.version == 0 && err == nil {
+			if t.version, err = c.store.Extend(ctx, key, store.Extension{Version: 0, TTL: w.TTL, Pin: pin}); t.version == 0 && err == nil {
 				t.version, err = c.store.Set(ctx, key, w)
 			}
 			if err != nil {
@@ -49,7 +49,7 @@ func (c *Cache) holdTags(ctx context.Context, names []string, ttl time.Duration,
 // extendTags keeps tags for ttl, and reports whether all were still current.
 func (c *Cache) extendTags(ctx context.Context, tags []tag, ttl time.Duration, pin bool) (bool, error) {
 	for _, t := range tags {
-		if version, err := c.store.Extend(ctx, c.key(store.Tags, t.name), t.version, addTTL(ttl, tagMargin), pin); version == 0 {
+		if version, err := c.store.Extend(ctx, c.key(store.Tags, t.name), store.Extension{Version: t.version, TTL: addTTL(ttl, tagMargin), Pin: pin}); version == 0 {
 			return false, err
 		}
 	}
@@ -66,17 +66,22 @@ func (c *Cache) current(ctx context.Context, stored []byte, m *meta) (bool, erro
 }
 
 // tagRecords is the records of some tags of one scope, by name.
-type tagRecords map[string]store.Entry
+type tagRecords map[string]stampedEntry
+
+type stampedEntry struct {
+	store.Entry
+	slot.Validity
+}
 
 func (c *Cache) readTags(ctx context.Context, tags []tag) (tagRecords, error) {
 	records := tagRecords{}
 	var keys []store.Key
 	for _, t := range tags {
 		if _, asked := records[t.name]; !asked {
-			records[t.name], keys = store.Entry{}, append(keys, c.key(store.Tags, t.name))
+			records[t.name], keys = stampedEntry{}, append(keys, c.key(store.Tags, t.name))
 		}
 	}
-	return records, c.store.GetMany(ctx, keys, func(i int, e store.Entry) { records[keys[i].Name] = e })
+	return records, c.stamped(ctx, keys, func(i int, e store.Entry, v slot.Validity) { records[keys[i].Name] = stampedEntry{e, v} })
 }
 
 // confirm reports whether the tags are current, and gives each its witness.
@@ -86,7 +91,7 @@ func (records tagRecords) confirm(tags []tag) bool {
 		if e.Version == 0 || e.Version != tags[i].version {
 			return false
 		}
-		tags[i].witness, tags[i].trusted = e.Witness, min(e.WitnessUntil, e.Expires)
+		tags[i].witness, tags[i].trusted = e.Stamp, min(e.Until, e.Expires)
 	}
 	return true
 }
@@ -104,7 +109,7 @@ func (c *Cache) peekTags(ctx context.Context, records tagRecords, stored []byte)
 			if err != nil || !found {
 				return false, err
 			}
-			records[t.name] = e
+			records[t.name] = stampedEntry{Entry: e}
 		}
 	}
 	return records.confirm(m.tags), nil

@@ -3,8 +3,6 @@ package store
 import (
 	"math"
 	"time"
-
-	"github.com/larder/larder/internal/slot"
 )
 
 // Forever is the ttl of what does not expire.
@@ -43,7 +41,8 @@ const (
 	Bytes    Format = iota // a []byte as it is
 	NilBytes               // a nil []byte; Value is empty
 	String                 // a string as it is
-	JSON                   // anything else
+	JSON                   // an integer, or a value that was given as JSON
+	Packed                 // anything else, in the binary encoding of docs/values.md
 )
 
 // MaxMeta is the most bytes in an item's or a claim's Meta.
@@ -52,7 +51,7 @@ const MaxMeta = 16 << 10
 // Item is what the cache gives a store to keep.
 type Item struct {
 	Value  []byte
-	Meta   []byte // the cache's notes: shape, load time, tags
+	Meta   []byte // the cache's metadata, such as the entry's tags
 	Format Format
 	Pinned bool // never evicted
 }
@@ -64,10 +63,9 @@ type Entry struct {
 	Written Instant
 	Expires Instant
 
-	// Before WitnessUntil, and while Witness holds, Get would return this
-	// version again. A store that cannot vouch for that leaves both zero.
-	Witness      slot.Witness
-	WitnessUntil Instant
+	// Restored says that the entry was written before its store last restarted,
+	// so a later delete may have been lost. Loads treat it as a miss.
+	Restored bool
 }
 
 // Listing is an entry without its Value, or a lock with its token as Version.
@@ -83,16 +81,35 @@ type Write struct {
 	TTL   time.Duration
 	If    Condition
 	Match uint64 // the version or token that If refers to
+
+	// Reserved marks a pinned record of an interval. It may use the room that is
+	// kept back from counters and users' pinned entries, and a store that cannot
+	// promise to keep it stores it all the same.
+	Reserved bool
 }
 
-// Condition says when a Write takes effect.
+// Extension is a change to an entry's expiry.
+type Extension struct {
+	Version uint64 // the version that the entry must have, or 0 for any
+	TTL     time.Duration
+
+	// Exact makes the entry end TTL from now, even if that is sooner than it
+	// would have. Otherwise it ends no sooner than that.
+	Exact bool
+
+	Pin      bool // also pin the entry
+	Reserved bool // as in Write
+}
+
+// Condition says when a write or a delete takes effect.
 type Condition uint8
 
 // The conditions.
 const (
-	Always   Condition = iota
-	IfAbsent           // there is no entry, or its version is Match
-	IfLeased           // the lease whose token is Match stands
+	Always    Condition = iota
+	IfAbsent            // there is no entry, or its version is Match
+	IfLeased            // the lease whose token is Match stands
+	IfVersion           // the entry's version is Match, or there is none and Match is 0
 )
 
 // Claim asks for a lease.

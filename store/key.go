@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// Limits on a key, which the cache enforces.
+// Limits on a key, which the cache enforces. Outside the Entries and Locks
+// spaces a name may be empty, or up to 64 bytes longer.
 const (
 	MaxKey   = 1024 // bytes in the name and the scope's parts together
 	MaxDepth = 64   // parts in a scope
@@ -28,7 +29,19 @@ const (
 	Locks                  // leases only
 	Tags                   // an entry's version is the tag's version
 	Intervals              // schedules
+	Variants               // a key's value in another release's shape, and the leases of its loads
+	Limits                 // the records of Throttle
+
+	// Spaces is how many spaces there are.
+	Spaces = iota
 )
+
+// Flushed reports whether Flush empties the space.
+func (s Space) Flushed() bool { return s != Locks && s != Intervals }
+
+// HoldsValues reports whether users' values lie in the space, so that a store's
+// limit on their size applies.
+func (s Space) HoldsValues() bool { return s == Entries || s == Variants }
 
 // Scope is a path of parts, each preceded by its length, so that one scope is
 // a prefix of another exactly when the other is nested in it. The root is "".

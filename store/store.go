@@ -20,6 +20,21 @@ import (
 // A key has at most one entry and, apart from it, at most one lease. Whatever
 // writes or deletes the entry ends the lease, even if there was no entry.
 type Store interface {
+	EntryStore
+	LeaseStore
+
+	// Usage reports how full the store is, without visiting its entries.
+	Usage(ctx context.Context) (Usage, error)
+
+	// Traits never changes, and works after Close.
+	Traits() Traits
+
+	// Close releases what the store opened. Calling it again does nothing.
+	Close() error
+}
+
+// EntryStore is the half of a Store that keeps values.
+type EntryStore interface {
 	// Get reads an entry and counts as a use of it. The entry's Value is dst
 	// with the stored value appended.
 	Get(ctx context.Context, key Key, dst []byte) (Entry, bool, error)
@@ -46,14 +61,13 @@ type Store interface {
 	// then ErrWrongType for any other value, and ErrOverflow.
 	Increment(ctx context.Context, key Key, by int64, ttl time.Duration, meta []byte) (int64, error)
 
-	// Extend makes an entry live for at least ttl from now, pins it if asked,
-	// and counts as a use. It returns the version, which stays the same, or 0
-	// if there is no entry. A version other than 0 must match the entry's.
-	// It leaves the key's lease alone.
-	Extend(ctx context.Context, key Key, version uint64, ttl time.Duration, pin bool) (uint64, error)
+	// Extend changes when an entry ends, and counts as a use. It returns the
+	// version, which stays the same, or 0 if there is no entry or it has another
+	// version than the one asked for. It leaves Written and the key's lease alone.
+	Extend(ctx context.Context, key Key, x Extension) (uint64, error)
 
-	// Flush removes the entries and leases in the Entries and Tags spaces of a
-	// scope and of the scopes nested in it.
+	// Flush removes the entries and leases of a scope and of the scopes nested
+	// in it, in each space that is Flushed.
 	Flush(ctx context.Context, scope Scope) error
 
 	// Scan lists, with no side effect and in no order, the entries of a space
@@ -61,7 +75,25 @@ type Store interface {
 	// prefix. In the Locks space it lists leases. What is there throughout
 	// appears at least once.
 	Scan(ctx context.Context, space Space, scope Scope, prefix string) iter.Seq2[Listing, error]
+}
 
+// Atomics is the part of EntryStore that Take and Allow need.
+type Atomics interface {
+	// DeleteIf is Delete for one key if the condition holds, and reports
+	// whether it did hold.
+	DeleteIf(ctx context.Context, key Key, condition Condition, match uint64) (bool, error)
+
+	// Throttle keeps a backlog of time under a key in the Limits space. The
+	// backlog drains as the store's clock runs, and is never taken to be more
+	// than window. If step more still fits in window, Throttle adds it and
+	// reports true. Either way it returns the backlog that stands afterwards, and
+	// counts as a use. Step may be as little as 1 ns, and none of it is rounded
+	// away. The record is never pinned, and ends once it has drained.
+	Throttle(ctx context.Context, key Key, step, window time.Duration) (backlog time.Duration, added bool, err error)
+}
+
+// LeaseStore is the half of a Store that says who may load a key or holds a lock.
+type LeaseStore interface {
 	// Acquire asks for a key's lease. The Lease is the caller's own if the
 	// outcome is Granted, and the holder's if it is Held.
 	Acquire(ctx context.Context, key Key, c Claim) (Lease, Outcome, error)
@@ -77,17 +109,9 @@ type Store interface {
 	Release(ctx context.Context, key Key, token uint64) (bool, error)
 
 	// Await returns nil soon after the lease ends, for whatever reason, or the
-	// context's error.
+	// context's error. For a token that does not stand, 0 included, it returns
+	// at once.
 	Await(ctx context.Context, key Key, token uint64) error
-
-	// Usage reports how full the store is, without visiting its entries.
-	Usage(ctx context.Context) (Usage, error)
-
-	// Traits never changes, and works after Close.
-	Traits() Traits
-
-	// Close releases what the store opened. Calling it again does nothing.
-	Close() error
 }
 
 // Traits is what a cache needs to know about its store.
@@ -102,6 +126,12 @@ type Traits struct {
 	// Remote says that calls cross a network, so a batch gains from making
 	// them concurrently.
 	Remote bool
+
+	// Fallback, if it is not nil, is where loads and intervals run while this
+	// store returns ErrUnavailable. It keeps values only as long as this store
+	// may serve a stale one, and this store's writes, deletes and flushes remove
+	// its entries too, whether or not they succeed. Closing this store closes it.
+	Fallback Store
 }
 
 // Usage says how full a store is. A store leaves at 0 what it cannot know.

@@ -37,7 +37,7 @@ func sampleOrder() order {
 
 func BenchmarkFor(b *testing.B) {
 	for b.Loop() {
-		For[order]()
+		jsonFor[order]()
 	}
 }
 
@@ -46,7 +46,7 @@ func BenchmarkNested(b *testing.B) { bench(b, sampleOrder()) }
 func BenchmarkRates(b *testing.B)  { bench(b, manyRates()) }
 
 func bench[V any](b *testing.B, v V) {
-	c := For[V]()
+	c := jsonFor[V]()
 	data, _ := c.Append(nil, v)
 	run := func(name string, op func() error) {
 		b.Run(name, func(b *testing.B) {

@@ -26,8 +26,8 @@ const (
 	Opaque
 )
 
-// Codec encodes, decodes and copies values of type V. It is safe for concurrent use.
-type Codec[V any] struct {
+// jsonCodec encodes, decodes and copies values of type V. It is safe for concurrent use.
+type jsonCodec[V any] struct {
 	root  *plan
 	err   error // why no value of this type can be stored
 	shape uint64
@@ -41,13 +41,13 @@ var codecs atomic.Pointer[map[uintptr]any]
 
 func init() { codecs.Store(&map[uintptr]any{}) }
 
-// For returns the codec of V. If V cannot be stored, Append and Decode say why.
-func For[V any]() *Codec[V] {
+// jsonFor returns the codec of V. If V cannot be stored, Append and Decode say why.
+func jsonFor[V any]() *jsonCodec[V] {
 	id := reflect.ValueOf(reflect.TypeFor[V]()).Pointer()
 	for {
 		old := codecs.Load()
 		if c, ok := (*old)[id]; ok {
-			return c.(*Codec[V])
+			return c.(*jsonCodec[V])
 		}
 		next := maps.Clone(*old)
 		next[id] = newCodec[V]()
@@ -55,21 +55,21 @@ func For[V any]() *Codec[V] {
 	}
 }
 
-func newCodec[V any]() *Codec[V] {
+func newCodec[V any]() *jsonCodec[V] {
 	t, all := reflect.TypeFor[V](), plans{}
 	root, err := all.build(t)
 	if err != nil {
-		return &Codec[V]{root: &plan{traits: opaque}, err: at(t.String(), err)}
+		return &jsonCodec[V]{root: &plan{traits: opaque}, err: at(t.String(), err)}
 	}
 	all.spreadTraits()
-	c := &Codec[V]{root: root, shape: shapeOf(root)}
+	c := &jsonCodec[V]{root: root, shape: shapeOf(root)}
 	c.encode, c.encodeExact, c.decode = all.options(root.traits)
 	return c
 }
 
 // Append appends the JSON form of v to dst. An error means that v would not
 // survive the round trip; dst is then returned as it was.
-func (c *Codec[V]) Append(dst []byte, v V) ([]byte, error) {
+func (c *jsonCodec[V]) Append(dst []byte, v V) ([]byte, error) {
 	if c.err != nil {
 		return dst, c.err
 	}
@@ -101,11 +101,11 @@ func (c *Codec[V]) Append(dst []byte, v V) ([]byte, error) {
 
 // Shape returns a stable hash of the JSON names and kinds in V, or 0 if V holds
 // no struct that is stored field by field.
-func (c *Codec[V]) Shape() uint64 { return c.shape }
+func (c *jsonCodec[V]) Shape() uint64 { return c.shape }
 
 // Decode reads data, written by a codec with the given shape, into *into, which
 // must be zero. The result never aliases data, and is meaningless after an error.
-func (c *Codec[V]) Decode(data []byte, shape uint64, into *V) (err error) {
+func (c *jsonCodec[V]) Decode(data []byte, shape uint64, into *V) (err error) {
 	if c.err != nil {
 		return c.err
 	}
@@ -134,7 +134,7 @@ func (c *Codec[V]) Decode(data []byte, shape uint64, into *V) (err error) {
 }
 
 // Sharing reports how a decoded V can serve several callers.
-func (c *Codec[V]) Sharing() Sharing {
+func (c *jsonCodec[V]) Sharing() Sharing {
 	switch {
 	case c.root.has(opaque):
 		return Opaque
@@ -145,7 +145,7 @@ func (c *Codec[V]) Sharing() Sharing {
 }
 
 // Copy returns a deep copy of *v, which must come from Decode and not be Opaque.
-func (c *Codec[V]) Copy(v *V) V {
+func (c *jsonCodec[V]) Copy(v *V) V {
 	if !c.root.has(mutable) {
 		return *v
 	}
@@ -155,7 +155,7 @@ func (c *Codec[V]) Copy(v *V) V {
 }
 
 // Footprint estimates the heap bytes that a decoded value holds, V itself included.
-func (c *Codec[V]) Footprint(v *V) int {
+func (c *jsonCodec[V]) Footprint(v *V) int {
 	var seen visited
 	if c.root.has(opaque) {
 		seen = visited{}

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 
 func trip[V any](t rapid.TB, v V) (out V) {
 	t.Helper()
-	c := For[V]()
+	c := jsonFor[V]()
 	data, err := c.Append(nil, v)
 	if err != nil {
 		t.Fatalf("Append: %v", err)
@@ -51,12 +51,12 @@ func survives[V any](t rapid.TB, v V) {
 }
 
 func refusal[V any](v V) error {
-	_, err := For[V]().Append(nil, v)
+	_, err := jsonFor[V]().Append(nil, v)
 	return err
 }
 
 func read[V any](data string, shape uint64) (v V, err error) {
-	err = For[V]().Decode([]byte(data), shape, &v)
+	err = jsonFor[V]().Decode([]byte(data), shape, &v)
 	return v, err
 }
 
@@ -119,7 +119,7 @@ func TestInterfacesHoldPlainData(t *testing.T) {
 }
 
 func TestAppendKeepsPrefix(t *testing.T) {
-	data, err := For[box[stdjson.Number]]().Append([]byte("head"), box[stdjson.Number]{"5"})
+	data, err := jsonFor[box[stdjson.Number]]().Append([]byte("head"), box[stdjson.Number]{"5"})
 	equal(t, err, nil)
 	equal(t, string(data), `head{"X":5}`)
 }
@@ -197,7 +197,7 @@ func TestDepthIsRefusedOrReadable(t *testing.T) {
 func TestDecodeRefuses(t *testing.T) {
 	fails := func(_ any, err error) bool { return err != nil }
 	for name, failed := range map[string]bool{
-		"another shape":     fails(read[box[int]](`{"X":1}`, For[Base]().Shape())),
+		"another shape":     fails(read[box[int]](`{"X":1}`, jsonFor[Base]().Shape())),
 		"null int":          fails(read[int](" null", 0)),
 		"null struct":       fails(read[Base]("null", 0)),
 		"null time":         fails(read[time.Time]("null", 0)),
@@ -217,13 +217,13 @@ func TestMapsAndStructsReadEachOther(t *testing.T) {
 	b, err := read[Base](`{"NOTE":"n","extra":1}`, 0)
 	equal(t, err, nil)
 	equal(t, b, Base{Note: "n"})
-	m, err := read[map[string]any](`{"X":1}`, For[box[int]]().Shape())
+	m, err := read[map[string]any](`{"X":1}`, jsonFor[box[int]]().Shape())
 	equal(t, err, nil)
 	equal(t, m, map[string]any{"X": int64(1)})
 }
 
 func TestShapeIsPinned(t *testing.T) {
-	got := fmt.Sprintf("%x %x %x", For[record]().Shape(), For[special]().Shape(), For[node]().Shape())
+	got := fmt.Sprintf("%x %x %x", jsonFor[record]().Shape(), jsonFor[special]().Shape(), jsonFor[node]().Shape())
 	equal(t, got, "77a4d1e42153e19c a10e2f7729bfcd8a 7ce9eda4b9df6c37")
 }
 
@@ -236,16 +236,16 @@ func TestShapeSeesOnlyNamesAndKinds(t *testing.T) {
 		Kids []*node
 		Next node
 	}
-	equal(t, For[*reordered]().Shape(), For[Base]().Shape())
-	equal(t, For[struct{ Base }]().Shape(), For[Base]().Shape())
-	equal(t, For[unrolled]().Shape(), For[node]().Shape())
-	equal(t, For[map[string][]time.Time]().Shape(), 0)
+	equal(t, jsonFor[*reordered]().Shape(), jsonFor[Base]().Shape())
+	equal(t, jsonFor[struct{ Base }]().Shape(), jsonFor[Base]().Shape())
+	equal(t, jsonFor[unrolled]().Shape(), jsonFor[node]().Shape())
+	equal(t, jsonFor[map[string][]time.Time]().Shape(), 0)
 
 	seen := map[uint64]bool{0: true}
 	for i, shape := range []uint64{
-		For[box[int]]().Shape(), For[box[float64]]().Shape(), For[box[string]]().Shape(), For[box[[]byte]]().Shape(),
-		For[struct{ Y int }]().Shape(), For[struct{ X, Y int }]().Shape(), For[[]box[int]]().Shape(),
-		For[box[[][][][]box[int]]]().Shape(), For[box[[][][][]box[bool]]]().Shape(), For[box[[][][]box[int]]]().Shape(),
+		jsonFor[box[int]]().Shape(), jsonFor[box[float64]]().Shape(), jsonFor[box[string]]().Shape(), jsonFor[box[[]byte]]().Shape(),
+		jsonFor[struct{ Y int }]().Shape(), jsonFor[struct{ X, Y int }]().Shape(), jsonFor[[]box[int]]().Shape(),
+		jsonFor[box[[][][][]box[int]]]().Shape(), jsonFor[box[[][][][]box[bool]]]().Shape(), jsonFor[box[[][][]box[int]]]().Shape(),
 	} {
 		if seen[shape] {
 			t.Errorf("shape %d is not distinct", i)
@@ -255,7 +255,7 @@ func TestShapeSeesOnlyNamesAndKinds(t *testing.T) {
 }
 
 func TestLookupDoesNotAllocate(t *testing.T) {
-	equal(t, testing.AllocsPerRun(10, func() { For[record]() }), 0)
+	equal(t, testing.AllocsPerRun(10, func() { jsonFor[record]() }), 0)
 }
 
 func FuzzDecode(f *testing.F) {

@@ -17,9 +17,9 @@ import (
 
 func TestSharing(t *testing.T) {
 	for want, all := range map[Sharing][]Sharing{
-		Immutable: {For[string]().Sharing(), For[[2]box[time.Time]]().Sharing(), For[netip.Addr]().Sharing(), For[stamped]().Sharing()},
-		Copyable:  {For[record]().Sharing(), For[node]().Sharing(), For[any]().Sharing(), For[net.IP]().Sharing(), For[stdjson.RawMessage]().Sharing()},
-		Opaque:    {For[big.Int]().Sharing(), For[[]box[*big.Int]]().Sharing(), For[optional[int]]().Sharing()},
+		Immutable: {jsonFor[string]().Sharing(), jsonFor[[2]box[time.Time]]().Sharing(), jsonFor[netip.Addr]().Sharing(), jsonFor[stamped]().Sharing()},
+		Copyable:  {jsonFor[record]().Sharing(), jsonFor[node]().Sharing(), jsonFor[any]().Sharing(), jsonFor[net.IP]().Sharing(), jsonFor[stdjson.RawMessage]().Sharing()},
+		Opaque:    {jsonFor[big.Int]().Sharing(), jsonFor[[]box[*big.Int]]().Sharing(), jsonFor[optional[int]]().Sharing()},
 	} {
 		for i, got := range all {
 			if got != want {
@@ -56,7 +56,7 @@ func wreck(v reflect.Value) {
 func copiesApart[V any](t rapid.TB, v V) {
 	t.Helper()
 	kept := trip(t, v)
-	dup := For[V]().Copy(&kept)
+	dup := jsonFor[V]().Copy(&kept)
 	equal(t, dup, v)
 	wreck(reflect.ValueOf(&dup))
 	equal(t, kept, v)
@@ -94,7 +94,7 @@ func footprintIsClose[V any](t *testing.T, v V) {
 		kept[i] = trip(t, v)
 	}
 	actual := (live() - before) / len(kept)
-	if got := For[V]().Footprint(&kept[0]); got > 2*actual || actual > 2*got {
+	if got := jsonFor[V]().Footprint(&kept[0]); got > 2*actual || actual > 2*got {
 		t.Errorf("%T: footprint %d, measured %d", v, got, actual)
 	}
 }

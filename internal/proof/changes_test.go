@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/table"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/shm"
@@ -91,7 +92,9 @@ var changes = []struct {
 	}},
 	{"pin", oneShard, func(c cache) func() {
 		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
-		return func() { must(c.store.Extend(ctx, store.Key{Name: "plain"}, 0, 2*time.Hour, true)) }
+		return func() {
+			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{Version: 0, TTL: 2 * time.Hour, Pin: true}))
+		}
 	}},
 	{"load under a lease", oneShard, func(c cache) func() {
 		return func() { must(larder.Remember(ctx, c.Cache, "new", time.Hour, constant("loaded"))) }
@@ -119,7 +122,7 @@ func (c cache) writing(key string, size int) func() {
 // pick its shard, and the top bits of its lower half its bucket.
 func (c cache) neighbours(n int, wanted func(hash uint64) bool) (keys []string) {
 	for i := 0; len(keys) < n; i++ {
-		if wanted(table.Hash(c.store.Engine().Header().Seed, key(i))) {
+		if wanted(table.Hash(direct.Table(c.store).Header().Seed, key(i))) {
 			keys = append(keys, key(i))
 		}
 	}

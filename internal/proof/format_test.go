@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/table"
 	"github.com/larder/larder/store/shm"
 )
@@ -67,7 +68,7 @@ func readFixture(t testing.TB, name string) []byte {
 	s := must(shm.Open(tableName, inTempDir(t, oneShard)))
 	defer s.Close()
 	image := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(fixturePath(1, name))))))))
-	return withHeader(image, func(h *table.Header) { h.Boot = s.Engine().Header().Boot })
+	return withHeader(image, func(h *table.Header) { h.Boot = direct.Table(s).Header().Boot })
 }
 
 func withHeader(image []byte, edit func(*table.Header)) []byte {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/store"
 )
 
 // Word is the content of a slot. From the top: the record's address (32 bits;
@@ -58,7 +59,7 @@ func (b *Bucket) Point(i int, address uint32, low Word) {
 	cpu.Publish(&b.slots[i], uint64(Word(address)<<32|next|low&(1<<identityShift-1)))
 }
 
-// Mark changes the flags or uses of slot i, which witnesses ignore.
+// Mark changes the flags or uses of slot i, which stamps ignore.
 func (b *Bucket) Mark(i int, w Word) { cpu.Publish(&b.slots[i], uint64(w)) }
 
 // Overflow counts the keys whose search goes on past a bucket. It has a count
@@ -79,35 +80,43 @@ func (b *Bucket) SetOverflow(o Overflow) {
 	cpu.Publish(&b.state, b.state.Load()&^overflowMask|uint64(o))
 }
 
-// Watch returns a witness to the present content of slot i.
-func (b *Bucket) Watch(i int) Witness {
+// Watch returns a stamp of the present content of slot i.
+func (b *Bucket) Watch(i int) Stamp {
 	since := b.state.Load() &^ overflowMask
-	return Witness{&b.slots[i], &b.state, b.Load(i), since}
+	return Stamp{&b.slots[i], &b.state, b.Load(i), since}
 }
 
-// Witness remembers what a slot held.
-type Witness struct {
+// Stamp remembers what a slot held.
+type Stamp struct {
 	slot, state *atomic.Uint64
 	word        Word
 	since       uint64
 }
 
 // Word returns what the slot held.
-func (w Witness) Word() Word { return w.word }
+func (w Stamp) Word() Word { return w.word }
 
-// Holds reports whether the slot has named the same record ever since Watch.
+// Valid reports whether the slot has named the same record ever since Watch.
 // To vouch for plain loads from that record, call cpu.Fence first.
 //
 // A slot's address and generation recur only after 65,536 changes, which the
 // bucket's count would show. So the answer is exact, and a busy neighbour in
 // the bucket costs one needless "no" in 32,768 of its writes.
-func (w Witness) Holds() bool {
+func (w Stamp) Valid() bool {
 	return (Word(w.slot.Load())^w.word)>>identityShift == 0 && w.state.Load()-w.since < 1<<15*oneChange
 }
 
 // Use counts a use of the slot. It writes nothing once the count is at its ceiling.
-func (w Witness) Use() {
+func (w Stamp) Use() {
 	if now := w.slot.Load(); Word(now)&Uses != Uses && Word(now).Address() != 0 {
 		w.slot.CompareAndSwap(now, now+1)
 	}
+}
+
+// Validity says how long a reader may go on using an entry without asking its
+// store again: before Until, and while Stamp is valid. The zero value says not
+// at all, and its Stamp must not be used.
+type Validity struct {
+	Stamp Stamp
+	Until store.Instant
 }

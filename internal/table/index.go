@@ -63,7 +63,7 @@ func (s *shard) after(bucket int, hash uint64) int {
 
 // candidate returns the first slot on a hash's path, from p on, that has the
 // hash's tag and the kind: 0 for an entry, or slot.Lease.
-func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Witness) {
+func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Stamp) {
 	want := slot.TagOf(hash) | kind
 	for b, i := p.bucket(), int(p&7); ; i = 0 {
 		bucket := &s.buckets[b]
@@ -73,7 +73,7 @@ func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Wit
 			}
 		}
 		if b = s.after(b, hash); !bucket.Overflow().Has(want) || b == s.home(hash) {
-			return nowhere, slot.Witness{}
+			return nowhere, slot.Stamp{}
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Wit
 // find returns the place of a key's entry or lease. It needs no lock, and never
 // misses a key that is there throughout. A caller without the lock must ask the
 // witness before it trusts the match.
-func (s *shard) find(key *store.Key, hash uint64, kind slot.Word) (place, slot.Witness) {
+func (s *shard) find(key *store.Key, hash uint64, kind slot.Word) (place, slot.Stamp) {
 	for from := placeAt(s.home(hash), 0); ; {
 		p, w := s.candidate(from, hash, kind)
 		if p == nowhere || s.t.hasKey(w.Word().Address(), key) {
@@ -89,7 +89,7 @@ func (s *shard) find(key *store.Key, hash uint64, kind slot.Word) (place, slot.W
 		}
 		// If the slot changed, it may be this key's, overwritten as we compared.
 		from = p
-		if cpu.Fence(); w.Holds() {
+		if cpu.Fence(); w.Valid() {
 			from++
 		}
 	}

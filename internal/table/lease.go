@@ -20,7 +20,7 @@ func (t *Table) Holder(_ context.Context, key store.Key) (store.Lease, error) {
 
 func (t *Table) holder(key *store.Key) store.Lease {
 	var e store.Entry
-	if !t.read(key, slot.Lease, make([]byte, 0, leaseSize), &e) || len(e.Value) != leaseSize {
+	if _, found := t.read(key, t.hash(key), slot.Lease, make([]byte, 0, leaseSize), &e); !found || len(e.Value) != leaseSize {
 		return store.Lease{}
 	}
 	if key.Space != store.Locks && !t.alive(binary.NativeEndian.Uint64(e.Value[8:])) {

@@ -16,25 +16,37 @@ import (
 // Get implements store.Store.
 func (t *Table) Get(_ context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
 	var e store.Entry
-	found := t.read(&key, 0, dst, &e)
+	_, found, err := t.Read(&key, t.hash(&key), dst, &e)
+	return e, found, err
+}
+
+// Read is Get for a caller that has the key's Hash. It fills e, and returns a
+// stamp that is valid while Get would return the same entry or it has expired.
+func (t *Table) Read(key *store.Key, hash uint64, dst []byte, e *store.Entry) (slot.Stamp, bool, error) {
+	stamp, found := t.read(key, hash, 0, dst, e)
 	if found && !t.config.Passive {
-		e.Witness.Use()
-		e.WitnessUntil = store.Never
+		stamp.Use()
 	}
-	return e, found, t.errClosed()
+	return stamp, found, t.errClosed()
 }
 
 // GetMany implements store.Store.
 func (t *Table) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
+	return t.GetManyStamped(ctx, keys, func(i int, e store.Entry, _ slot.Validity) { found(i, e) })
+}
+
+// GetManyStamped is GetMany with the validity of each entry.
+func (t *Table) GetManyStamped(_ context.Context, keys []store.Key, found func(int, store.Entry, slot.Validity)) error {
 	var buffer []byte
-	for i, key := range keys {
-		e, ok, err := t.Get(ctx, key, buffer[:0])
+	for i := range keys {
+		var e store.Entry
+		stamp, ok, err := t.Read(&keys[i], t.hash(&keys[i]), buffer[:0], &e)
 		if err != nil {
 			return err
 		}
 		if ok {
 			buffer = e.Value
-			found(i, e)
+			found(i, e, slot.Validity{Stamp: stamp, Until: store.Never})
 		}
 	}
 	return nil
@@ -43,7 +55,7 @@ func (t *Table) GetMany(ctx context.Context, keys []store.Key, found func(int, s
 // Peek implements store.Store.
 func (t *Table) Peek(_ context.Context, key store.Key) (store.Entry, bool, error) {
 	var e store.Entry
-	found := t.read(&key, 0, nil, &e)
+	_, found := t.read(&key, t.hash(&key), 0, nil, &e)
 	return e, found, t.errClosed()
 }
 
@@ -62,7 +74,7 @@ func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byt
 	}
 	r, room := t.inPage(w.Word().Address())
 	tick := cpu.Ticks() // while the record is on its way from memory
-	if r == nil || r.keyShape != shapeOf(store.Entries, scope, name) || r.metaLen != 0 || r.format == store.JSON {
+	if r == nil || r.keyShape != shapeOf(store.Entries, scope, name) || r.metaLen != 0 || r.format >= store.JSON {
 		return nil, false, false
 	}
 	if !t.clock.Far(tick, int64(r.expires)) && t.expired(r.expires) {
@@ -78,7 +90,7 @@ func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byt
 	default:
 		return nil, false, false
 	}
-	if cpu.Fence(); !w.Holds() || t.closed.Load() {
+	if cpu.Fence(); !w.Valid() || t.closed.Load() {
 		return nil, false, false
 	}
 	w.Use()
@@ -101,11 +113,11 @@ func (t *Table) appendStraddling(address uint32, scope store.Scope, name string,
 const overtakenLimit = 2
 
 // read fills e with a key's unexpired entry or lease.
-func (t *Table) read(key *store.Key, kind slot.Word, dst []byte, e *store.Entry) bool {
-	s, hash := t.locate(key)
+func (t *Table) read(key *store.Key, hash uint64, kind slot.Word, dst []byte, e *store.Entry) (slot.Stamp, bool) {
+	s := t.shardOf(hash)
 	for try := 0; ; try++ {
-		var p place
-		if p, e.Witness = s.find(key, hash, kind); p == nowhere {
+		p, stamp := s.find(key, hash, kind)
+		if p == nowhere {
 			break
 		}
 		askWriters := try >= overtakenLimit && !t.config.Passive
@@ -114,26 +126,26 @@ func (t *Table) read(key *store.Key, kind slot.Word, dst []byte, e *store.Entry)
 		}
 		// The clock comes before the witness, or a reader paused between them
 		// would judge the key by the expiry of a record since replaced.
-		live := t.copyOut(e, dst) && !t.expired(e.Expires)
+		live := t.copyOut(stamp.Word(), e, dst) && !t.expired(e.Expires)
 		cpu.Fence()
-		if e.Witness.Holds() {
+		if stamp.Valid() {
 			if askWriters {
 				s.lock.overtook.Store(0)
 			}
 			if live {
-				return true
+				return stamp, true
 			}
 			break
 		}
 	}
 	*e = store.Entry{} // it may hold garbage, or what has expired
-	return false
+	return slot.Stamp{}, false
 }
 
 // copyOut fills e from the record that its witness watches, and reports
 // whether that made sense.
-func (t *Table) copyOut(e *store.Entry, dst []byte) bool {
-	r, c, ok := t.describe(e)
+func (t *Table) copyOut(w slot.Word, e *store.Entry, dst []byte) bool {
+	r, c, ok := t.describe(w, e)
 	if !ok {
 		return false
 	}
@@ -154,8 +166,7 @@ func (t *Table) copyOut(e *store.Entry, dst []byte) bool {
 
 // describe copies the header that e's witness watches, fills in e from it, and
 // returns a cursor at the key.
-func (t *Table) describe(e *store.Entry) (record, cursor, bool) {
-	w := e.Witness.Word()
+func (t *Table) describe(w slot.Word, e *store.Entry) (record, cursor, bool) {
 	if !t.inRange(w.Address()) {
 		return record{}, cursor{}, false
 	}

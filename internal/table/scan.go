@@ -31,8 +31,8 @@ func (t *Table) Scan(ctx context.Context, space store.Space, scope store.Scope, 
 				if w&mask != want {
 					continue
 				}
-				l, ok := s.list(p)
-				if ok && l.Witness.Word()&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
+				l, word, ok := s.list(p)
+				if ok && word&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
 					strings.HasPrefix(l.Key.Name, prefix) && !yield(l, nil) {
 					return
 				}
@@ -46,23 +46,24 @@ func (t *Table) Scan(ctx context.Context, space store.Space, scope store.Scope, 
 }
 
 // list describes the unexpired record at p.
-func (s *shard) list(p place) (l store.Listing, ok bool) {
+func (s *shard) list(p place) (l store.Listing, word slot.Word, ok bool) {
 	bucket, i := s.slot(p)
 	for {
-		if l.Witness = bucket.Watch(i); l.Witness.Word().Address() == 0 {
-			return l, false
+		stamp := bucket.Watch(i)
+		if word = stamp.Word(); word.Address() == 0 {
+			return l, word, false
 		}
-		r, c, ok := s.t.describe(&l.Entry)
+		r, c, ok := s.t.describe(word, &l.Entry)
 		if ok {
 			l.Key, l.Size = readKey(&c, r.keyShape), int(r.valueLen)
 			c.skip(l.Size)
 			l.Meta = c.appendTo(nil, int(r.metaLen))
 		}
-		if cpu.Fence(); l.Witness.Holds() {
+		if cpu.Fence(); stamp.Valid() {
 			if l.Key.Space == store.Locks {
 				l.Version = s.t.holder(&l.Key).Token
 			}
-			return l, ok && !c.lost && l.Version != 0 && !s.t.expired(l.Expires) && !s.t.closed.Load()
+			return l, word, ok && !c.lost && l.Version != 0 && !s.t.expired(l.Expires) && !s.t.closed.Load()
 		}
 	}
 }

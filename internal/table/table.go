@@ -107,21 +107,6 @@ func Attach(m *mapping.Mapping, h Header, c Config) *Table {
 	return t
 }
 
-// Store is as much of a Table as a public store exposes.
-type Store interface {
-	store.Store
-	Engine() *Table
-}
-
-// Engine lets a cache find the table inside a store and skip the interface.
-// It is nil if the table is passive.
-func (t *Table) Engine() *Table {
-	if t.config.Passive {
-		return nil
-	}
-	return t
-}
-
 // Traits implements store.Store.
 func (t *Table) Traits() store.Traits { return store.Traits{Counters: t.counters} }
 

@@ -81,7 +81,7 @@ func (t *Table) enrol(lease awaited) *wait {
 // expiryOf returns when a lease will lapse, or 0 if it has ended.
 func (t *Table) expiryOf(lease awaited) store.Instant {
 	var e store.Entry
-	if !t.read(&lease.key, slot.Lease, nil, &e) || t.holder(&lease.key).Token != lease.token || t.closed.Load() {
+	if _, found := t.read(&lease.key, t.hash(&lease.key), slot.Lease, nil, &e); !found || t.holder(&lease.key).Token != lease.token || t.closed.Load() {
 		return 0
 	}
 	return e.Expires

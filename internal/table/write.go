@@ -238,7 +238,8 @@ func (t *Table) delete(ctx context.Context, key *store.Key) (err error) {
 }
 
 // Extend implements store.Store.
-func (t *Table) Extend(ctx context.Context, key store.Key, version uint64, ttl time.Duration, pin bool) (_ uint64, err error) {
+func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (_ uint64, err error) {
+	version, ttl, pin := x.Version, x.TTL, x.Pin
 	now := t.now(ttl)
 	var c change
 	if err := c.begin(ctx, t, &key); err != nil {

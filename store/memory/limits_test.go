@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/store/memory"
 )
 
@@ -27,7 +28,7 @@ func open(t *testing.T, o memory.Options) *larder.Cache {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := errors.Join(s.Engine().Check(), c.Close()); err != nil {
+		if err := errors.Join(direct.Table(s).Check(), c.Close()); err != nil {
 			t.Error(err)
 		}
 	})

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/mapping"
 	"github.com/larder/larder/internal/table"
+	"github.com/larder/larder/store"
 )
 
 // Options sets the store's limits. The zero value gives the defaults.
@@ -22,9 +24,16 @@ type Options struct {
 }
 
 // Store implements store.Store.
-type Store struct{ engine }
+type Store struct {
+	engine
+	shortcuts
+}
 
-type engine = table.Store
+// The aliases keep the embedded fields unexported.
+type (
+	engine    = store.Store
+	shortcuts = direct.Handle
+)
 
 // New returns an empty store.
 func New(o Options) (*Store, error) {
@@ -44,5 +53,8 @@ func New(o Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("memory: %w", err)
 	}
-	return &Store{table.Create(m, header, table.Config{Raise: "memory.Options.Size"})}, nil
+	t := table.Create(m, header, table.Config{Raise: "memory.Options.Size"})
+	s := &Store{engine: t}
+	s.shortcuts = direct.ToTable(s, t)
+	return s, nil
 }

@@ -64,6 +64,6 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 }
 
 // Extend implements store.Store.
-func (s *Store) Extend(ctx context.Context, key store.Key, version uint64, ttl time.Duration, pin bool) (uint64, error) {
-	return s.runForNumber(ctx, "extend", key, digits(version), millis(ttl), pinFlag(pin))
+func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
+	return s.runForNumber(ctx, "extend", key, digits(x.Version), millis(x.TTL), pinFlag(x.Pin))
 }

@@ -11,7 +11,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/table"
+	"github.com/larder/larder/store"
 )
 
 // Options describes a table. The zero value gives the defaults. Sizes are
@@ -41,10 +43,15 @@ type Options struct {
 // Store implements store.Store.
 type Store struct {
 	engine
+	shortcuts
 	table *table.Table
 }
 
-type engine = table.Store
+// The aliases keep the embedded fields unexported.
+type (
+	engine    = store.Store
+	shortcuts = direct.Handle
+)
 
 // access is what a caller wants of a table.
 type access int
@@ -123,7 +130,11 @@ func open(name string, o Options, a access) (*Store, error) {
 	if err != nil {
 		return nil, describe("open", name, err)
 	}
-	return &Store{t, t}, nil
+	s := &Store{engine: t, table: t}
+	if a != observe {
+		s.shortcuts = direct.ToTable(s, t)
+	}
+	return s, nil
 }
 
 const filePrefix = "larder."

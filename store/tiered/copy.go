@@ -61,7 +61,6 @@ func (s *Store) restore(e *store.Entry, now store.Instant) (until store.Instant,
 	}
 	e.Meta, e.Pinned = stamp[stampSize:], stamp[1] == 1
 	e.Version, e.Written, e.Expires = number(1), store.Instant(number(2)), expires
-	e.WitnessUntil = min(e.WitnessUntil, until)
 	return until, true
 }
 

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
 )
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
 	e, found, err := s.near.Get(ctx, s.nearKey(key), dst)
-	if err == nil && found && s.serve(key, &e) {
+	if err == nil && found && s.serve(key, &e, new(slot.Validity)) {
 		return e, true, nil
 	}
 	return s.getFar(ctx, key, dst)
@@ -41,11 +42,16 @@ type miss struct {
 }
 
 // GetMany implements store.Store.
+func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
+	return s.getMany(ctx, keys, func(i int, e store.Entry, _ slot.Validity) { found(i, e) })
+}
+
+// getMany is GetMany with the validity of each copy that it serves.
 //
 // A copy is made under the near store's lease, taken before Redis is asked. So
 // one reader on the host asks, and a write or a notice that comes before the
 // reply ends the lease and keeps the old value out.
-func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
+func (s *Store) getMany(ctx context.Context, keys []store.Key, found func(int, store.Entry, slot.Validity)) error {
 	misses := make([]miss, len(keys))
 	for i, key := range keys {
 		misses[i] = miss{index: i, far: key, near: s.nearKey(key)}
@@ -80,7 +86,7 @@ func (s *Store) claim(ctx context.Context, misses []miss) (own, others []miss) {
 // follow waits a little for other readers' copies, and reads from Redis what
 // they do not bring: the key may be absent, or the reader stopped. The wait
 // comes out of this call's budget.
-func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store.Entry)) error {
+func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) error {
 	budget, cancel := context.WithTimeout(ctx, s.far.Timeout())
 	defer cancel()
 	patience, cancel := context.WithTimeout(ctx, s.far.Timeout()/4)
@@ -104,15 +110,15 @@ func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store
 }
 
 // readNear serves what has a copy, and returns the rest.
-func (s *Store) readNear(ctx context.Context, misses []miss, found func(int, store.Entry)) ([]miss, error) {
+func (s *Store) readNear(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) ([]miss, error) {
 	const served = -1
 	keys := make([]store.Key, len(misses))
 	for i := range misses {
 		keys[i] = misses[i].near
 	}
-	err := s.near.GetMany(ctx, keys, func(i int, e store.Entry) {
-		if misses[i].seen = e.Version; s.serve(misses[i].far, &e) {
-			found(misses[i].index, e)
+	err := s.stamped(ctx, keys, func(i int, e store.Entry, valid slot.Validity) {
+		if misses[i].seen = e.Version; s.serve(misses[i].far, &e, &valid) {
+			found(misses[i].index, e, valid)
 			misses[i].index = served
 		}
 	})
@@ -120,7 +126,7 @@ func (s *Store) readNear(ctx context.Context, misses []miss, found func(int, sto
 }
 
 // readFar asks Redis, and makes the copies whose leases it holds.
-func (s *Store) readFar(ctx context.Context, misses []miss, found func(int, store.Entry)) error {
+func (s *Store) readFar(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) error {
 	keys := make([]store.Key, len(misses))
 	for i := range misses {
 		keys[i] = misses[i].far
@@ -140,6 +146,6 @@ func (s *Store) readFar(ctx context.Context, misses []miss, found func(int, stor
 			_, err := s.near.Set(ctx, m.near, w)
 			m.filling = err != nil // what the near store cannot hold is served from Redis
 		}
-		found(m.index, e)
+		found(m.index, e, slot.Validity{})
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
 )
 
@@ -19,14 +20,15 @@ type renewals struct {
 }
 
 // serve is restore for a copy that a caller is about to use.
-func (s *Store) serve(key store.Key, e *store.Entry) bool {
+func (s *Store) serve(key store.Key, e *store.Entry, valid *slot.Validity) bool {
 	seen, now := e.Version, store.Now()
 	until, ok := s.restore(e, now)
+	valid.Until = min(valid.Until, until)
 	if !ok || until == e.Expires {
 		return ok
 	}
 	if due := until.Add(-s.maxStale / 4); now < due {
-		e.WitnessUntil = min(e.WitnessUntil, due) // so that the cache asks again then
+		valid.Until = min(valid.Until, due) // so that the cache asks again then
 	} else {
 		s.renewSoon(key, seen)
 	}
@@ -67,7 +69,7 @@ func (s *Store) renew(due map[store.Key]uint64) {
 	}
 	for some := range slices.Chunk(misses, oneTrip) { // each is read before its leases lapse
 		own, _ := s.claim(context.Background(), some)
-		if s.readFar(context.Background(), own, func(int, store.Entry) {}) != nil {
+		if s.readFar(context.Background(), own, func(int, store.Entry, slot.Validity) {}) != nil {
 			return
 		}
 		for _, m := range own {

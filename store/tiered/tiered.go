@@ -14,6 +14,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/redisstore"
 )
@@ -28,13 +29,17 @@ type Options struct {
 
 // Store implements store.Store.
 type Store struct {
+	shortcuts
 	near     store.Store
+	stamped  direct.Reader // reads near
 	far      *redisstore.Store
 	maxStale time.Duration
-	home     store.Scope                      // of all this app's copies
-	scopes   [store.Intervals + 1]store.Scope // within home, by space
+	home     store.Scope               // of all this app's copies
+	scopes   [store.Spaces]store.Scope // within home, by space
 	renewals renewals
 }
+
+type shortcuts = direct.Handle
 
 // reserved is the part "tiered" with its length in two bytes. Scope.Child would
 // use one, so no scope of a cache that shares the table can collide with it.
@@ -51,6 +56,7 @@ func New(near store.Store, far *redisstore.Store, o Options) (*Store, error) {
 	case s.maxStale < time.Millisecond:
 		return nil, fmt.Errorf("tiered: option MaxStale is %v; it must be at least 1ms", o.MaxStale)
 	}
+	s.shortcuts, s.stamped = direct.ToReader(s, s.getMany), direct.ReaderOf(near)
 	s.home = reserved.Child(far.App())
 	for space := range s.scopes {
 		s.scopes[space] = s.home.Child(fmt.Sprint(space))
@@ -97,8 +103,8 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 }
 
 // Extend implements store.Store.
-func (s *Store) Extend(ctx context.Context, key store.Key, version uint64, ttl time.Duration, pin bool) (uint64, error) {
-	current, err := s.far.Extend(ctx, key, version, ttl, pin)
+func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
+	current, err := s.far.Extend(ctx, key, x)
 	// An old copy of a tag would make each entry loaded from now on look invalid.
 	if copied := s.copyVersion(key); err == nil && copied != 0 && copied != current {
 		err = s.drop(ctx, key)

@@ -1,0 +1,56 @@
+// Package direct lets a cache reach past the store contract into Larder's own
+// stores: to their table, and to the stamps that make its memo possible.
+//
+// A store embeds a Handle that names the store itself. A user's type that embeds
+// that store has the Handle too, but is not the store that it names. So it gets
+// no shortcut, and every call reaches its methods.
+package direct
+
+import (
+	"context"
+
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/internal/table"
+	"github.com/larder/larder/store"
+)
+
+// Reader is GetMany with the validity of each entry.
+type Reader func(ctx context.Context, keys []store.Key, found func(int, store.Entry, slot.Validity)) error
+
+// Handle is what a store embeds to offer its shortcuts.
+type Handle struct {
+	owner store.Store
+	table *table.Table
+	read  Reader
+}
+
+// ToTable returns the handle of a store that is t and nothing more.
+func ToTable(owner store.Store, t *table.Table) Handle {
+	return Handle{owner: owner, table: t, read: t.GetManyStamped}
+}
+
+// ToReader returns the handle of a store that can tell how long its entries are valid.
+func ToReader(owner store.Store, read Reader) Handle { return Handle{owner: owner, read: read} }
+
+func (h Handle) handle() Handle { return h }
+
+func handleOf(s store.Store) Handle {
+	if embeds, ok := s.(interface{ handle() Handle }); ok && embeds.handle().owner == s {
+		return embeds.handle()
+	}
+	return Handle{}
+}
+
+// Table returns the table that s is, or nil.
+func Table(s store.Store) *table.Table { return handleOf(s).table }
+
+// ReaderOf returns a Reader for any store. One without shortcuts gives each
+// entry the zero Validity.
+func ReaderOf(s store.Store) Reader {
+	if read := handleOf(s).read; read != nil {
+		return read
+	}
+	return func(ctx context.Context, keys []store.Key, found func(int, store.Entry, slot.Validity)) error {
+		return s.GetMany(ctx, keys, func(i int, e store.Entry) { found(i, e, slot.Validity{}) })
+	}
+}
