@@ -17,7 +17,10 @@ import (
 // that holds it in braces has the same slot.
 type keyspace string
 
-var spaces = []string{store.Entries: "#entry", store.Locks: "#lock", store.Tags: "#tag", store.Intervals: "#interval"}
+var spaces = []string{
+	store.Entries: "#entry", store.Locks: "#lock", store.Tags: "#tag",
+	store.Intervals: "#interval", store.Variants: "#variant", store.Limits: "#limit",
+}
 
 var (
 	nameEscaper = strings.NewReplacer("%", "%25", "#", "%23", "{", "%7B", "}", "%7D")
@@ -92,7 +95,12 @@ func (k keyspace) parse(entry string) (key store.Key, ok bool) {
 		}
 	}
 	key.Name, _ = url.PathUnescape(name)
-	return key, key.Name != "" && len(key.Name) <= store.MaxKey && k.entry(key) == entry
+	if key.Space == store.Entries || key.Space == store.Locks {
+		if key.Name == "" || len(key.Name) > store.MaxKey {
+			return key, false
+		}
+	}
+	return key, k.entry(key) == entry
 }
 
 // parseLease undoes lease and entry.

@@ -1,6 +1,7 @@
 package redisstore_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -27,12 +28,11 @@ func TestNewRefusesClientsThatCouldLag(t *testing.T) {
 	replicaOnly, addr := group.Options(), group.Master.Addr
 	replicaOnly.ReplicaOnly = true
 	for client, cause := range map[redis.UniversalClient]string{
-		redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": addr}}):                             "Ring",
-		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, ReadOnly: true}):               "replicas",
-		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, RouteByLatency: true}):         "replicas",
-		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, RouteRandomly: true}):          "replicas",
-		redis.NewFailoverClient(replicaOnly):                                                               "replicas",
-		redis.NewClient(&redis.Options{Addr: addr, ClientSideCacheConfig: &redis.ClientSideCacheConfig{}}): "client-side cache",
+		redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": addr}}):                     "Ring",
+		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, ReadOnly: true}):       "replicas",
+		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, RouteByLatency: true}): "replicas",
+		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, RouteRandomly: true}):  "replicas",
+		redis.NewFailoverClient(replicaOnly):                                                       "replicas",
 	} {
 		_, err := redisstore.New(client, "app", patient)
 		says(t, err, cause)
@@ -42,6 +42,20 @@ func TestNewRefusesClientsThatCouldLag(t *testing.T) {
 		_, err := redisstore.New(client, "app", patient)
 		says(t, err, "nil")
 	}
+}
+
+func TestNewRefusesAClientSideCache(t *testing.T) {
+	t.Parallel()
+	options := &redis.Options{Addr: testredis.Start(t).Addr}
+	config := reflect.ValueOf(options).Elem().FieldByName("ClientSideCacheConfig")
+	if !config.IsValid() {
+		t.Skip("this version of go-redis has no client-side cache")
+	}
+	config.Set(reflect.New(config.Type().Elem()))
+	client := redis.NewClient(options)
+	defer client.Close()
+	_, err := redisstore.New(client, "app", patient)
+	says(t, err, "client-side cache")
 }
 
 func TestNewNamesABadOption(t *testing.T) {

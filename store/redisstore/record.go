@@ -22,7 +22,7 @@ import (
 const (
 	magic      = "larder1 "
 	headerSize = 77
-	formats    = "bnsj" // indexed by store.Format
+	formats    = "bnsjm" // indexed by store.Format
 )
 
 // record is a parsed entry or lease, with its times on this host's clock.

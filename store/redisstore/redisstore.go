@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"time"
 
@@ -81,13 +82,13 @@ func checkClient(client redis.UniversalClient, budget time.Duration) error {
 		if c == nil {
 			return checkClient(nil, budget)
 		}
-		caches = c.Options().ClientSideCacheConfig != nil || c.Options().ClientSideCache != nil
+		caches = hasClientCache(c.Options())
 		replicas = isReplica(c, budget)
 	case *redis.ClusterClient:
 		if c == nil {
 			return checkClient(nil, budget)
 		}
-		caches = c.Options().ClientSideCacheConfig != nil
+		caches = hasClientCache(c.Options())
 		replicas = c.Options().ReadOnly // RouteByLatency and RouteRandomly set it
 	default:
 		return fmt.Errorf("a %T may send one key to different servers; use a *redis.Client or a *redis.ClusterClient", client)
@@ -99,6 +100,17 @@ func checkClient(client redis.UniversalClient, budget time.Duration) error {
 		return errors.New("the client has a client-side cache, which lags; turn it off and use package tiered")
 	}
 	return nil
+}
+
+// hasClientCache looks the fields up by name, since older versions of go-redis
+// do not have them.
+func hasClientCache[T redis.Options | redis.ClusterOptions](options *T) bool {
+	for _, name := range []string{"ClientSideCacheConfig", "ClientSideCache"} {
+		if field := reflect.ValueOf(options).Elem().FieldByName(name); field.IsValid() && !field.IsZero() {
+			return true
+		}
+	}
+	return false
 }
 
 // isReplica asks the server, since a client's options do not show ReplicaOnly.

@@ -44,7 +44,7 @@ func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 	for _, pass := range [...]struct {
 		space  store.Space
 		leases bool
-	}{{store.Entries, true}, {store.Entries, false}, {store.Tags, false}} {
+	}{{store.Entries, true}, {store.Variants, true}, {store.Entries, false}, {store.Variants, false}, {store.Tags, false}, {store.Limits, false}} {
 		wanted := func(key store.Key) bool { return key.Space == pass.space && scope.Contains(key.Scope) }
 		err := s.walk(ctx, s.keys.pattern(pass.space, scope), pass.leases, wanted, func(keys []store.Key, _ []string) error {
 			return s.remove(ctx, "flush", keys)

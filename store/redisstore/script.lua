@@ -26,7 +26,7 @@ local function find(key)
   local head = redis.pcall('GETRANGE', key, 0, HEADER - 1)
   if type(head) ~= 'string' then return nil end
   local format, version, written, expires, size, metaSize =
-    head:match('^larder1 ([bnsj])[p-] (%d+) (%d+) (%d+) (%d+) (%d+) $')
+    head:match('^larder1 ([bnsjm])[p-] (%d+) (%d+) (%d+) (%d+) (%d+) $')
   if not format or #version ~= 19 or #written ~= 14 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
   expires = tonumber(expires)
   local valueAt = HEADER + 2 * metaSize + 1
@@ -85,13 +85,16 @@ function operations.describe()
   return {micros, record and record.head .. record.meta .. ' ' or ''}
 end
 
+local function holds(condition, match)
+  if condition == 'always' then return true end
+  if condition == 'leased' then return leased(match) end
+  local entry = find(entryKey)
+  if not entry then return condition == 'absent' or match == NONE end
+  return entry.version == match
+end
+
 function operations.set(condition, match, flags, ttl, meta, value)
-  if condition == 'absent' then
-    local entry = find(entryKey)
-    if entry and entry.version ~= match then return NONE end
-  elseif condition == 'leased' and not leased(match) then
-    return NONE
-  end
+  if not holds(condition, match) then return NONE end
   put(entryKey, flags, id, expiry(ttl), meta, value)
   changed(id)
   return receipt(id)
@@ -101,6 +104,32 @@ function operations.delete()
   local removed = redis.call('UNLINK', entryKey, leaseKey)
   changed(NONE)
   return removed > 0 and receipt('') or ''
+end
+
+function operations.deleteIf(condition, match)
+  if not holds(condition, match) then return NONE end
+  redis.call('UNLINK', entryKey, leaseKey)
+  changed(NONE)
+  return receipt(id)
+end
+
+-- Times are pairs of seconds and nanoseconds, since Lua's numbers lose digits
+-- past 2^53. The record holds the time at which the backlog has drained.
+function operations.throttle(stepS, stepN, windowS, windowN)
+  local function carry(s, n) return s + math.floor(n / 1e9), n % 1e9 end
+  local function exceeds(s, n) return s > windowS + 0 or s == windowS + 0 and n > windowN + 0 end
+  local entry, s, n, added = find(entryKey), 0, 0, 0
+  if entry then
+    s, n = valueOf(entryKey, entry):match('^(%d+) (%d+)$')
+    s, n = carry((s or 0) - time[1], (n or 0) - time[2] * 1e3)
+    if s < 0 then s, n = 0, 0 end
+    if exceeds(s, n) then s, n = windowS + 0, windowN + 0 end
+  end
+  local moreS, moreN = carry(s + stepS, n + stepN)
+  if not exceeds(moreS, moreN) then s, n, added = moreS, moreN, 1 end
+  local endS, endN = carry(s + time[1], n + time[2] * 1e3)
+  put(entryKey, 's-', id, endS * 1e3 + math.floor(endN / 1e6) + 1, '', digits(1, endS) .. ' ' .. digits(1, endN))
+  return receipt(added .. ' ' .. digits(1, s) .. ' ' .. digits(1, n))
 end
 
 -- A flush spares what Larder did not write. It may take any write made while
@@ -132,10 +161,12 @@ function operations.increment(by, ttl, meta)
   return sum
 end
 
-function operations.extend(version, ttl, pin)
+function operations.extend(version, ttl, pin, exact)
   local entry, expires = find(entryKey), expiry(ttl)
   if not entry or version ~= NONE and version ~= entry.version then return NONE end
-  if entry.expires ~= 0 and (expires == 0 or expires > entry.expires) then setExpiry(entryKey, expires) end
+  local later = entry.expires ~= 0 and (expires == 0 or expires > entry.expires)
+  if later or exact == '1' then setExpiry(entryKey, expires) end
+  if exact == '1' then redis.pcall('PUBLISH', channel, NONE .. ' ' .. entryKey) end
   if pin == 'p' then redis.call('SETRANGE', entryKey, PIN_AT, pin) end
   return entry.version
 end

@@ -36,6 +36,10 @@ type wait struct {
 
 // Await implements store.Store.
 func (s *Store) Await(ctx context.Context, key store.Key, token uint64) error {
+	if token == 0 {
+		_, err := s.link.admit(ctx)
+		return err
+	}
 	lease := awaited{key, token}
 	w := s.enrol(lease)
 	defer func() {

@@ -11,11 +11,11 @@ import (
 	"github.com/larder/larder/store"
 )
 
-var conditions = [...]string{store.Always: "always", store.IfAbsent: "absent", store.IfLeased: "leased"}
+var conditions = [...]string{store.Always: "always", store.IfAbsent: "absent", store.IfLeased: "leased", store.IfVersion: "version"}
 
 // Set implements store.Store.
 func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
-	if len(w.Value) > s.options.Bytes && key.Space == store.Entries {
+	if len(w.Value) > s.options.Bytes && key.Space.HoldsValues() {
 		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise redisstore.Options.Bytes",
 			store.ErrValueTooLarge, len(w.Value), s.options.Bytes)
 	}
@@ -65,5 +65,23 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 
 // Extend implements store.Store.
 func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
-	return s.runForNumber(ctx, "extend", key, digits(x.Version), millis(x.TTL), pinFlag(x.Pin))
+	return s.runForNumber(ctx, "extend", key, digits(x.Version), millis(x.TTL), pinFlag(x.Pin), x.Exact)
+}
+
+// DeleteIf implements store.Store.
+func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Condition, match uint64) (bool, error) {
+	held, err := s.runForNumber(ctx, "deleteIf", key, conditions[condition], digits(match))
+	return held != 0, err
+}
+
+// Throttle implements store.Store.
+func (s *Store) Throttle(ctx context.Context, key store.Key, step, window time.Duration) (time.Duration, bool, error) {
+	reply, err := s.run(ctx, s.call("throttle", key, newID(), int64(step/time.Second), int64(step%time.Second), int64(window/time.Second), int64(window%time.Second)))
+	if err != nil {
+		return 0, false, err
+	}
+	var added bool
+	var seconds, nanoseconds time.Duration
+	_, err = fmt.Sscan(reply, &added, &seconds, &nanoseconds)
+	return seconds*time.Second + nanoseconds, added, classify(err)
 }

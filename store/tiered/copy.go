@@ -18,6 +18,9 @@ const (
 )
 
 func (s *Store) nearKey(key store.Key) store.Key {
+	if key.Name == "" { // the Entries space has no empty names
+		return store.Key{Scope: s.scopes[key.Space] + key.Scope + unnamed, Name: "-"}
+	}
 	return store.Key{Scope: s.scopes[key.Space] + key.Scope, Name: key.Name}
 }
 

@@ -45,6 +45,9 @@ type shortcuts = direct.Handle
 // use one, so no scope of a cache that shares the table can collide with it.
 const reserved store.Scope = "\x86\x00tiered"
 
+// unnamed is an empty part whose length takes two bytes, for the same reason.
+const unnamed store.Scope = "\x80\x00"
+
 // New returns a store that reads through near to far, and then owns both.
 func New(near store.Store, far *redisstore.Store, o Options) (*Store, error) {
 	s := &Store{near: near, far: far, maxStale: cmp.Or(o.MaxStale, time.Second)}
@@ -96,6 +99,17 @@ func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
 	return cmp.Or(s.far.Delete(ctx, keys...), s.drop(ctx, keys...))
 }
 
+// DeleteIf implements store.Store.
+func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Condition, match uint64) (bool, error) {
+	held, err := s.far.DeleteIf(ctx, key, condition, match)
+	return held, cmp.Or(err, s.drop(ctx, key))
+}
+
+// Throttle implements store.Store.
+func (s *Store) Throttle(ctx context.Context, key store.Key, step, window time.Duration) (time.Duration, bool, error) {
+	return s.far.Throttle(ctx, key, step, window)
+}
+
 // Increment implements store.Store.
 func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
 	sum, err := s.far.Increment(ctx, key, by, ttl, meta)
@@ -106,7 +120,7 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
 	current, err := s.far.Extend(ctx, key, x)
 	// An old copy of a tag would make each entry loaded from now on look invalid.
-	if copied := s.copyVersion(key); err == nil && copied != 0 && copied != current {
+	if copied := s.copyVersion(key); err == nil && copied != 0 && copied != current || x.Exact {
 		err = s.drop(ctx, key)
 	}
 	return current, err
@@ -115,8 +129,10 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 // Flush implements store.Store.
 func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 	err := s.far.Flush(ctx, scope)
-	for _, space := range [...]store.Space{store.Entries, store.Tags} {
-		err = cmp.Or(err, s.near.Flush(context.WithoutCancel(ctx), s.scopes[space]+scope))
+	for space := range store.Space(store.Spaces) {
+		if space.Flushed() {
+			err = cmp.Or(err, s.near.Flush(context.WithoutCancel(ctx), s.scopes[space]+scope))
+		}
 	}
 	return err
 }
