@@ -54,3 +54,6 @@ func ReaderOf(s store.Store) Reader {
 		return s.GetMany(ctx, keys, func(i int, e store.Entry) { found(i, e, slot.Validity{}) })
 	}
 }
+
+// IsOwn reports whether s is one of Larder's stores, and not a wrapper of one.
+func IsOwn(s store.Store) bool { return handleOf(s).owner != nil }

@@ -1,0 +1,50 @@
+package background
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/larder/larder/internal/pause"
+)
+
+// WhileRenewing calls f, and meanwhile calls extend to keep a lock that has just
+// been taken for ttl. If extend returns lost, or fails until the lock is about
+// to expire, f's context ends with the cause lost and held is false.
+//
+// The renewals go on after ctx ends, since f may still be running.
+func WhileRenewing(ctx context.Context, ttl time.Duration, extend func(context.Context, time.Duration) error, lost error, f func(context.Context)) (held bool) {
+	holding, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	lose := func() {
+		giveUp()
+		cancel(lost)
+	}
+
+	// The margin lets f hear of the loss before another holder can begin. The
+	// timer fires even if extend hangs.
+	safe := ttl - ttl/8
+	expiry := time.AfterFunc(safe, lose)
+	defer expiry.Stop()
+	renewer := NewGroup(holding)
+	defer renewer.Close(ttl)
+	renewer.Go(func() {
+		for delay := ttl / 4; pause.For(renewer.Context(), delay); {
+			start := time.Now()
+			switch err := extend(renewer.Context(), ttl); {
+			case err == nil:
+				expiry.Reset(safe - time.Since(start))
+				delay = ttl / 4
+			case errors.Is(err, lost):
+				lose()
+			default:
+				delay = ttl / 16
+			}
+		}
+	})
+	defer giveUp()
+
+	f(ctx)
+	return holding.Err() == nil
+}
