@@ -96,6 +96,12 @@ var changes = []struct {
 			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{Version: 0, TTL: 2 * time.Hour, Pin: true}))
 		}
 	}},
+	{"shorten an expiry", oneShard, func(c cache) func() {
+		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
+		return func() {
+			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{TTL: time.Minute, Exact: true}))
+		}
+	}},
 	{"load under a lease", oneShard, func(c cache) func() {
 		return func() { must(larder.Remember(ctx, c.Cache, "new", time.Hour, constant("loaded"))) }
 	}},

@@ -26,8 +26,8 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	switch {
 	case w&(slot.Pinned|slot.Lease) != 0:
 		return w
-	case !isRow(w, r.keyShape.space()):
-		return w | slot.Uses // a tag: losing it would cost all its entries
+	case r.keyShape.space() == store.Tags:
+		return w | slot.Uses // losing a tag would cost all its entries
 	}
 	if ghost, mark := s.ghost(r.hash); *ghost == mark {
 		*ghost = 0
@@ -83,7 +83,7 @@ func (s *shard) promote(p place) {
 }
 
 // evict removes the shard's least valuable record other than the one at keep,
-// and reports whether there was one. With rowsOnly it leaves tags alone.
+// and reports whether there was one. With rowsOnly it evicts only a row.
 func (s *shard) evict(keep place, rowsOnly bool) bool {
 	victim, spare := nowhere, slot.Probation
 	for tries := 0; victim == nowhere && s.probation*probationShare > s.evictable(); tries++ {
@@ -93,7 +93,7 @@ func (s *shard) evict(keep place, rowsOnly bool) bool {
 		}
 		switch p := s.dequeue(); {
 		case p == nowhere:
-		case p == keep || s.load(p)&slot.Uses != 0:
+		case p == keep || s.load(p)&slot.Uses != 0 || rowsOnly && s.recordAt(p).keyShape.space() != store.Entries:
 			s.promote(p)
 		default:
 			victim = p

@@ -46,6 +46,7 @@ func (s *shard) rebuild() {
 	step()
 	for p := range s.occupied(0, len(s.buckets)) {
 		s.noteExpiry(p, s.recordAt(p).expires)
+		s.restamp(p) // the writer may have died in setExpiry
 	}
 }
 

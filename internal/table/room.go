@@ -61,7 +61,7 @@ func (c *change) makeRoom(n *need) error {
 		}
 		switch lack {
 		case pinnedShare:
-			return fmt.Errorf("%w: counters, locks and interval values have used up their share of the table", store.ErrFull)
+			return fmt.Errorf("%w: what is never evicted (counters, pinned entries, locks and intervals) has used up its share of the table", store.ErrFull)
 		case leaseShare:
 			return fmt.Errorf("%w: too many loads are under way", store.ErrFull)
 		}
@@ -100,23 +100,35 @@ func (c *change) lacks(n *need) (shortage, error) {
 	return nothing, nil
 }
 
-// mayPin reports whether pinned records would stay within half of the rows and
-// a quarter of the memory, and a quarter more for a favoured change. Writers in other shards may race it by a record each.
+// mayPin reports whether the pinned records would stay within their quota.
+// Counters and pinned entries may fill it to half of the rows and a quarter of
+// the memory. Locks may go a step beyond that and intervals a further step, so
+// each always finds room that those before it cannot take. Writers in other
+// shards may race it by a record each.
 func (c *change) mayPin(n *need) bool {
-	count, blocks := uint32(1), n.size.totalBlocks()
-	if had := c.pinnedAt(n.place); had >= blocks {
+	had, blocks := c.pinnedAt(n.place), n.size.totalBlocks()
+	if had >= blocks {
 		return true
-	} else if had > 0 {
-		count, blocks = 0, blocks-had
 	}
+	sum := tally{pinnedBlocks: blocks - had}
 	for i := range c.t.shards {
-		count, blocks = count+c.t.shards[i].pinned, blocks+c.t.shards[i].pinnedBlocks
+		s := &c.t.shards[i]
+		sum.pinned += s.pinned
+		sum.pinnedRows += s.pinnedRows
+		sum.pinnedBlocks += s.pinnedBlocks
 	}
-	maxCount, maxBlocks := max(c.t.header.Rows/2, minPinned), len(c.t.data)/blockSize/4
-	if c.favoured {
-		maxCount, maxBlocks = maxCount+maxCount/4, maxBlocks+maxBlocks/4
+	rows, allBlocks := c.t.header.Rows, uint32(len(c.t.data)/blockSize)
+	maxCount, maxBlocks := max(rows/2, minPinned), allBlocks/4
+	extra := max(rows/8, minReserve)
+	switch {
+	case c.reserved:
+		maxCount, maxBlocks = maxCount+2*extra, maxBlocks+allBlocks/32+allBlocks/16
+	case c.key.Space == store.Locks:
+		maxCount, maxBlocks = maxCount+extra, maxBlocks+allBlocks/32
+	case had == 0 && c.key.Space == store.Entries && sum.pinnedRows >= max(rows/2, 1):
+		return false // minPinned must not cost a tiny table all of its rows
 	}
-	return count <= maxCount && int(blocks) <= maxBlocks
+	return sum.pinnedBlocks <= maxBlocks && (had > 0 || sum.pinned < maxCount)
 }
 
 // pinnedAt returns the blocks of the record at p if it is pinned, and else 0.
@@ -127,8 +139,8 @@ func (s *shard) pinnedAt(p place) uint32 {
 	return s.recordAt(p).extent().totalBlocks()
 }
 
-// minPinned lets even a table of a few rows have some locks and intervals.
-const minPinned = 4
+// Even a table of a few rows has room for some counters, locks and intervals.
+const minPinned, minReserve = 4, 16
 
 // reapAnywhere reaps once in a shard that is due, starting with its own.
 func (c *change) reapAnywhere(n *need, lack shortage) (due, freed bool) {

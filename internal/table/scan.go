@@ -111,7 +111,7 @@ func (s *shard) flushBatch(ctx context.Context, scope store.Scope, kind slot.Wor
 			continue
 		}
 		r := s.t.record(w.Address())
-		if space := r.keyShape.space(); space != store.Entries && space != store.Tags || r.keyShape.scopeLen() < len(scope) {
+		if !r.keyShape.space().Flushed() || r.keyShape.scopeLen() < len(scope) {
 			continue
 		}
 		if c := s.t.open(w.Address(), r); c.consume(string(scope)) {

@@ -18,9 +18,8 @@ type change struct {
 	key  store.Key
 	hash uint64
 
-	// favoured lets an interval store its value when counters and locks have
-	// taken all that they may.
-	favoured bool
+	// reserved lets a pinned record use the room that is kept for intervals.
+	reserved bool
 
 	// fulfils says that the lease is the writer's own. It then ends only once
 	// the entry is published, so that a waiter who sees it gone finds the entry.
@@ -75,7 +74,7 @@ func (t *Table) Write(ctx context.Context, scope store.Scope, name string, hash 
 func (t *Table) write(ctx context.Context, space store.Space, scope store.Scope, name string, hash uint64, w *store.Write, count uint64) (version uint64, err error) {
 	var c change
 	c.aim(ctx, t, space, scope, name, hash)
-	if len(w.Value) > int(t.header.Bytes) && space == store.Entries {
+	if len(w.Value) > int(t.header.Bytes) && space.HoldsValues() {
 		return 0, t.tooLarge(len(w.Value))
 	}
 	now := t.now(w.TTL)
@@ -84,18 +83,35 @@ func (t *Table) write(ctx context.Context, space store.Space, scope store.Scope,
 	}
 	defer c.unlock(&err)
 	p := c.find(0)
-	switch w.If {
-	case store.IfAbsent:
-		if r := c.live(p); r != nil && uint64(r.version) != w.Match {
-			return 0, nil
-		}
-	case store.IfLeased:
-		if c.fulfils = c.leased(w.Match) != nowhere; !c.fulfils {
-			return 0, nil
-		}
+	if !c.meets(p, w.If, w.Match) {
+		return 0, nil
 	}
-	c.writes, c.favoured = c.writes+count, true
+	c.writes += count
+	c.reserved = w.Reserved
 	return c.put(p, 0, &w.Item, now, now.Add(w.TTL))
+}
+
+// meets reports whether a condition holds for the key, whose entry is at p.
+func (c *change) meets(p place, condition store.Condition, match uint64) bool {
+	switch condition {
+	case store.IfAbsent:
+		version := c.version(p)
+		return version == 0 || version == match
+	case store.IfVersion:
+		return c.version(p) == match
+	case store.IfLeased:
+		c.fulfils = c.leased(match) != nowhere
+		return c.fulfils
+	}
+	return true
+}
+
+// version returns the version of the unexpired record at p, or 0.
+func (c *change) version(p place) uint64 {
+	if r := c.live(p); r != nil {
+		return uint64(r.version)
+	}
+	return 0
 }
 
 func (t *Table) tooLarge(size int) error {
@@ -217,40 +233,49 @@ func (t *Table) Delete(ctx context.Context, keys ...store.Key) error {
 		if stuck>>s.number&1 != 0 {
 			continue
 		}
-		if err := t.delete(ctx, &keys[i]); err != nil {
+		if _, err := t.DeleteIf(ctx, keys[i], store.Always, 0); err != nil {
 			failures, stuck = errors.Join(failures, err), stuck|1<<s.number
 		}
 	}
 	return failures
 }
 
-func (t *Table) delete(ctx context.Context, key *store.Key) (err error) {
+// DeleteIf implements store.Store.
+func (t *Table) DeleteIf(ctx context.Context, key store.Key, condition store.Condition, match uint64) (held bool, err error) {
 	var c change
-	if err := c.begin(ctx, t, key); err != nil {
-		return err
+	if err := c.begin(ctx, t, &key); err != nil {
+		return false, err
 	}
 	defer c.unlock(&err)
-	c.endLease()
-	if p := c.find(0); p != nowhere {
+	p := c.find(0)
+	if !c.meets(p, condition, match) {
+		return false, nil
+	}
+	if !c.fulfils {
+		c.endLease()
+	}
+	if p != nowhere {
 		c.remove(p)
 	}
-	return nil
+	c.endLease()
+	return true, nil
 }
 
 // Extend implements store.Store.
-func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (_ uint64, err error) {
-	version, ttl, pin := x.Version, x.TTL, x.Pin
-	now := t.now(ttl)
+func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (version uint64, err error) {
+	now := t.now(x.TTL)
 	var c change
 	if err := c.begin(ctx, t, &key); err != nil {
 		return 0, err
 	}
 	defer c.unlock(&err)
 	p := c.find(0)
-	if r := c.live(p); r == nil || version != 0 && version != uint64(r.version) {
+	version = c.version(p)
+	if version == 0 || x.Version != 0 && x.Version != version {
 		return 0, nil
 	}
-	if was := c.load(p); pin && was&slot.Pinned == 0 {
+	if x.Pin && c.load(p)&slot.Pinned == 0 {
+		c.reserved = x.Reserved
 		if err := c.makeRoom(&need{place: p, word: slot.Pinned, size: c.recordAt(p).extent(), hasMemory: true, now: now}); err != nil {
 			return 0, err
 		}
@@ -259,9 +284,31 @@ func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (_
 	bucket, i := c.slot(p)
 	bucket.Mark(i, c.load(p)|slot.Uses)
 	step()
-	r := c.recordAt(p)
-	r.expires = max(r.expires, now.Add(ttl))
-	return uint64(r.version), nil
+	if expires := now.Add(x.TTL); x.Exact || expires > c.recordAt(p).expires {
+		c.setExpiry(p, expires)
+	}
+	return version, nil
+}
+
+// setExpiry changes when the record at p expires. If that is sooner than before
+// it invalidates the slot's stamps, because their holders trust the old expiry.
+func (s *shard) setExpiry(p place, expires store.Instant) {
+	r := s.recordAt(p)
+	if expires >= r.expires {
+		r.expires = expires
+		return
+	}
+	s.noteExpiry(p, expires)
+	r.expires = expires
+	step()
+	s.restamp(p)
+}
+
+// restamp invalidates the stamps of the slot at p, and leaves its record in place.
+func (s *shard) restamp(p place) {
+	bucket, i := s.slot(p)
+	w := bucket.Load(i)
+	bucket.Point(i, w.Address(), w)
 }
 
 // reflag changes the flags of the slot at p.
