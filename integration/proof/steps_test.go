@@ -132,7 +132,7 @@ func TestAWriterMayDieAtEveryStep(t *testing.T) {
 
 // requireEveryStepReached keeps the list of changes complete as the engine grows.
 func requireEveryStepReached(t *testing.T) {
-	for _, file := range must(filepath.Glob("../table/*.go")) {
+	for _, file := range must(filepath.Glob("../../internal/table/*.go")) {
 		for i, line := range strings.Split(string(must(os.ReadFile(file))), "\n") {
 			site := fmt.Sprintf("%s:%d", filepath.Base(file), i+1)
 			if strings.TrimSpace(line) == "step()" && !reached[site] {
