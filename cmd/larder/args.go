@@ -32,44 +32,44 @@ func unmaskNegatives(args []string) {
 	}
 }
 
-// noCommand is for the root, where any argument is a command that we lack.
-func noCommand(root *cobra.Command, args []string) error {
+// unknownCommand is for the root, where any argument is a command that we lack.
+func unknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	advice := "see 'larder --help'"
+	hint := "see 'larder --help'"
 	root.SuggestionsMinimumDistance = 2
 	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
-		advice = "did you mean " + strings.Join(near, " or ") + "?"
+		hint = "did you mean " + strings.Join(near, " or ") + "?"
 	}
-	return fmt.Errorf("unknown command %q; %s", strings.TrimPrefix(args[0], mask), advice)
+	return fmt.Errorf("unknown command %q; %s", strings.TrimPrefix(args[0], mask), hint)
 }
 
-// between accepts from least to most arguments.
-func between(least, most int) cobra.PositionalArgs {
+// argCount accepts from least to most arguments.
+func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
-			return misuse(cmd, "too few arguments")
+			return usageError(cmd, "too few arguments")
 		case len(args) > most:
-			return misuse(cmd, "too many arguments")
+			return usageError(cmd, "too many arguments")
 		}
 		return nil
 	}
 }
 
-// thenCommand accepts n arguments, "--" and a command. Without the dashes, the
+// argsThenCommand accepts n arguments, "--" and a command. Without the dashes, the
 // command's flags could be taken for ours.
-func thenCommand(n int) cobra.PositionalArgs {
+func argsThenCommand(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if cmd.ArgsLenAtDash() < 0 || cmd.ArgsLenAtDash() == len(args) {
-			return misuse(cmd, "no command after --")
+			return usageError(cmd, "no command after --")
 		}
-		return between(n, n)(cmd, args[:cmd.ArgsLenAtDash()])
+		return argCount(n, n)(cmd, args[:cmd.ArgsLenAtDash()])
 	}
 }
 
-func misuse(cmd *cobra.Command, cause string) error {
+func usageError(cmd *cobra.Command, cause string) error {
 	return fmt.Errorf("%s; usage: larder %s", cause, cmd.Use)
 }
 

@@ -21,7 +21,7 @@ func everyCommand(t *target) *cobra.Command {
 run this for one key, one runs the command in each period. If it fails, the last
 good output stays, and the retry comes sooner.`,
 		Example: "  larder every 30s disks -- df -h",
-		Args:    thenCommand(2),
+		Args:    argsThenCommand(2),
 	}
 	var timeout duration
 	cmd.Flags().Var(&timeout, "timeout", "stop a run that takes longer (default PERIOD, and at least 1m)")
@@ -36,7 +36,7 @@ good output stays, and the retry comes sooner.`,
 		limit := cmp.Or(timeout.Duration, max(period.Duration, time.Minute))
 		tooSlow := fmt.Errorf("the command was stopped after %s; raise --timeout", formatDuration(limit))
 		r := newRunner(cmd.Context(), args[2:])
-		return t.use(writes, func(c *connection) error {
+		return t.use(readWrite, func(c *connection) error {
 			stop, err := larder.Interval(c.Cache, args[1], period.Duration, func(registered context.Context) (string, error) {
 				ctx, cancel := context.WithTimeoutCause(cmd.Context(), limit, tooSlow)
 				defer cancel()

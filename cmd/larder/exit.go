@@ -20,8 +20,8 @@ const (
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// conclude reports a command's error, and returns the status to exit with.
-func conclude(err error) int {
+// reportError reports a command's error, and returns the status to exit with.
+func reportError(err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
@@ -37,11 +37,11 @@ func describe(err error) string {
 	password := regexp.MustCompile(`(://)\S*(@)|(password=)[^&"\s]*`)
 	line := password.ReplaceAllString(strings.TrimPrefix(err.Error(), "larder: "), "$1$3***$2")
 	line = regexp.MustCompile(`\s*\n\s*`).ReplaceAllString(strings.TrimSpace(line), " ")
-	return escape(line) + mend(err)
+	return escape(line) + advice(err)
 }
 
-// mend says what to do about those of the library's errors that do not.
-func mend(err error) string {
+// advice says what to do about a library error, in terms of the command's flags.
+func advice(err error) string {
 	switch {
 	case errors.Is(err, larder.ErrWrongType):
 		return "; delete the key, or write a whole number with 'larder set --json'"

@@ -22,14 +22,14 @@ status. LARDER_FENCE gives the command a number that grows with each holder. If
 the lock is lost, the command is stopped.`,
 		Example: `  larder lock deploy -- ./deploy.sh production
   larder lock backup --wait 0 -- ./backup.sh`,
-		Args: thenCommand(1),
+		Args: argsThenCommand(1),
 	}
 	ttl, wait := duration{Duration: 30 * time.Second}, duration{Duration: larder.Forever, allowZero: true}
 	cmd.Flags().Var(&ttl, "ttl", "how long the lock outlives a holder that is killed")
 	cmd.Flags().Var(&wait, "wait", "how long to wait for the lock before exiting with 1")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, r := args[0], newRunner(cmd.Context(), args[1:])
-		return t.use(writes, func(c *connection) error {
+		return t.use(readWrite, func(c *connection) error {
 			l, err := acquire(r.interrupted, c, name, ttl.Duration, wait.Duration)
 			if errors.Is(err, larder.ErrLocked) {
 				warn(fmt.Errorf("lock %q is held; try later, or raise --wait", name))

@@ -20,7 +20,7 @@ func main() {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	root := rootCommand()
 	root.SetArgs(maskNegatives(root, os.Args[1:]))
-	os.Exit(conclude(root.Execute()))
+	os.Exit(reportError(root.Execute()))
 }
 
 func rootCommand() *cobra.Command {
@@ -37,7 +37,7 @@ The exit status is 0 for success, 1 for a miss and 2 for an error.`,
 		Version:          version,
 		SilenceErrors:    true,
 		SilenceUsage:     true,
-		Args:             noCommand,
+		Args:             unknownCommand,
 		RunE:             func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRun: func(_ *cobra.Command, args []string) { unmaskNegatives(args) },
 	}
@@ -46,7 +46,7 @@ The exit status is 0 for success, 1 for a miss and 2 for an error.`,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if strings.Contains(cmd.Use, " -- ") { // the flag may be meant for the command to run
-			return misuse(cmd, err.Error())
+			return usageError(cmd, err.Error())
 		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})

@@ -25,7 +25,7 @@ func getCommand(t *target) *cobra.Command {
 		Example: `  larder get greeting
   larder get logo > logo.png
   larder --scope tenant --scope 42 get plan --json`,
-		Args: between(1, 1),
+		Args: argCount(1, 1),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -51,7 +51,7 @@ func inspectCommand(t *target) *cobra.Command {
 		Use:     "inspect KEY",
 		Short:   "Show an entry's value, size, age and ttl",
 		Example: "  larder inspect product:7 --json",
-		Args:    between(1, 1),
+		Args:    argCount(1, 1),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -77,14 +77,14 @@ func inspectCommand(t *target) *cobra.Command {
 
 // inspect returns a key's entry, or statusMiss.
 func (t *target) inspect(ctx context.Context, key string) (e larder.Inspection, err error) {
-	err = t.use(looks, func(c *connection) (err error) {
+	err = t.use(readOnly, func(c *connection) (err error) {
 		var found bool
 		if e, found, err = c.Inspect(ctx, key); err == nil && !found {
 			return statusMiss
 		}
 		return err
 	})
-	if errors.Is(err, errUnused) {
+	if errors.Is(err, errNoDefaultTable) {
 		err = statusMiss
 	}
 	return e, err
@@ -97,7 +97,7 @@ func keysCommand(t *target) *cobra.Command {
 		Long:  "List the keys of a scope, in no order. A key that would not print as it is appears in quotes.",
 		Example: `  larder keys product:
   larder keys --json | jq -r '.[] | select(.size > 1000) | .key'`,
-		Args: between(0, 1),
+		Args: argCount(0, 1),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -105,8 +105,8 @@ func keysCommand(t *target) *cobra.Command {
 		if *asJSON {
 			write = writeKeysAsJSON
 		}
-		err := t.use(looks, func(c *connection) error { return write(out, c.Keys(cmd.Context(), strings.Join(args, ""))) })
-		if errors.Is(err, errUnused) {
+		err := t.use(readOnly, func(c *connection) error { return write(out, c.Keys(cmd.Context(), strings.Join(args, ""))) })
+		if errors.Is(err, errNoDefaultTable) {
 			err = write(out, func(func(larder.Info, error) bool) {})
 		}
 		return cmp.Or(err, out.Flush())

@@ -24,7 +24,7 @@ func TestURLsReachAClusterAndASentinelsMaster(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			servers := target{url: "redis://" + start(t) + "&app=shop"}
-			err := servers.use(writes, func(c *connection) error {
+			err := servers.use(readWrite, func(c *connection) error {
 				return larder.SetMany(t.Context(), c.Cache, map[string]int{"a": 1, "b": 1, "c": 1, "d": 1}, time.Hour)
 			})
 			e, readErr := servers.inspect(t.Context(), "d")
@@ -38,7 +38,7 @@ func TestURLsReachAClusterAndASentinelsMaster(t *testing.T) {
 func TestALockIsGivenUpWhenRedisIsGone(t *testing.T) {
 	const ttl = 300 * time.Millisecond
 	server := testredis.Start(t)
-	err := (&target{url: "redis://" + server.Addr + "?app=shop"}).use(writes, func(c *connection) error {
+	err := (&target{url: "redis://" + server.Addr + "?app=shop"}).use(readWrite, func(c *connection) error {
 		l, err := c.TryLock(t.Context(), "deploy", ttl)
 		if err != nil {
 			return err

@@ -20,17 +20,17 @@ func rememberCommand(t *target) *cobra.Command {
 others wait for it, however long it takes. A command that fails passes on its
 output and status, and is not cached.`,
 		Example: "  larder remember usage --ttl 1m -- du -sh /var/log",
-		Args:    thenCommand(1),
+		Args:    argsThenCommand(1),
 	}
 	var ttl duration
 	cmd.Flags().Var(&ttl, "ttl", "how long to keep the output")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if ttl.Duration == 0 {
-			return misuse(cmd, "no --ttl")
+			return usageError(cmd, "no --ttl")
 		}
 		r := newRunner(cmd.Context(), args[1:])
 		var output string
-		err := t.use(writes, func(c *connection) (err error) {
+		err := t.use(readWrite, func(c *connection) (err error) {
 			out := capture{limit: c.maxValue, overflow: os.Stdout}
 			output, err = larder.Remember(r.interrupted, c.Cache, args[0], ttl.Duration, func(context.Context) (string, error) {
 				err := r.run(cmd.Context(), os.Stdin, &out)

@@ -109,7 +109,7 @@ func (r *runner) start(cmd *exec.Cmd) (*child, error) {
 	return r.child, nil
 }
 
-// cannotRun does not wrap, or mend would take the error for a table's.
+// cannotRun does not wrap, or advice would take the error for a table's.
 func cannotRun(err error) error {
 	return errors.New(err.Error() + "; give a program and its arguments, or use sh -c for shell syntax")
 }

@@ -96,7 +96,7 @@ type product struct {
 func service(ctx context.Context, action, name string) error {
 	if action == "read" {
 		t := target{url: cmp.Or(os.Getenv("LARDER_STORE"), defaultStore), dir: os.Getenv("LARDER_DIR")}
-		return t.use(writes, func(c *connection) error {
+		return t.use(readWrite, func(c *connection) error {
 			p, found, err := larder.Get[product](ctx, c.Cache, name)
 			fmt.Println(found, p)
 			return err

@@ -17,11 +17,11 @@ func statsCommand(t *target) *cobra.Command {
 		Use:     "stats",
 		Short:   "Show a store's counts, memory, locks and intervals",
 		Example: "  larder stats --store shm://shop --json",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return t.use(looks, func(c *connection) (err error) {
+		return t.use(readOnly, func(c *connection) (err error) {
 			r := statsReport{Store: c.name}
 			if r.Usage, err = c.usage(cmd.Context()); err != nil {
 				return err

@@ -19,7 +19,7 @@ func createCommand(t *target) *cobra.Command {
 		Short:   "Make a table that stays until destroy or a reboot",
 		Long:    "Make a table that stays until destroy or a reboot. If just such a table is there, do nothing.",
 		Example: "  larder create --store shm://jobs --size 64MiB",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 	}
 	var total, maxValue size
 	cmd.Flags().Var(&total, "size", "the table's memory (default 32MiB)")
@@ -53,7 +53,7 @@ func destroyCommand(t *target) *cobra.Command {
 		Use:     "destroy",
 		Short:   "Remove a table that no process has open",
 		Example: "  larder destroy --store shm://jobs",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			name, err := t.tableName(cmd)
 			if err != nil {
@@ -66,7 +66,7 @@ func destroyCommand(t *target) *cobra.Command {
 			if !slices.Contains(names, name) && t.url != defaultStore {
 				return fmt.Errorf("no table %s; see 'larder list'", t.url)
 			}
-			if err = shm.Remove(name, shm.Options{Dir: t.dir}); err != nil && mend(err) == "" {
+			if err = shm.Remove(name, shm.Options{Dir: t.dir}); err != nil && advice(err) == "" {
 				return fmt.Errorf("%w; stop them first", err)
 			}
 			return err
@@ -80,14 +80,14 @@ func checkCommand(t *target) *cobra.Command {
 		Short:   "Verify a table's structure",
 		Long:    "Verify a table's whole structure. It is safe beside live writers. Damage exits with 2.",
 		Example: "  larder check --store shm://shop",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if _, err := t.tableName(cmd); err != nil {
 			return err
 		}
-		return t.use(looks, func(c *connection) error {
+		return t.use(readOnly, func(c *connection) error {
 			if err := c.table.Check(); err != nil {
 				return fmt.Errorf("%w; if it fails again, stop the table's processes and run 'larder destroy'", err)
 			}
@@ -102,7 +102,7 @@ func listCommand(t *target) *cobra.Command {
 		Use:     "list",
 		Short:   "List the tables on this host",
 		Example: "  larder list --json",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -135,7 +135,7 @@ type tableReport struct {
 
 func reportTable(ctx context.Context, dir, name string) tableReport {
 	r, t := tableReport{Name: name}, target{url: tableScheme + name, dir: dir}
-	err := t.use(looks, func(c *connection) (err error) {
+	err := t.use(readOnly, func(c *connection) (err error) {
 		r.Usage, err = c.usage(ctx)
 		return err
 	})

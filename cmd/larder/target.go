@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -42,56 +43,60 @@ func newTarget(root *cobra.Command) *target {
 type access int
 
 const (
-	looks  access = iota // never makes, resets, changes or keeps alive a table
-	writes               // joins a table, and makes the default one
+	readOnly  access = iota // never makes, resets, changes or keeps alive a table
+	readWrite               // joins a table, and makes the default one
 )
 
 // connection is a cache on the target's store, in its scope.
 type connection struct {
 	*larder.Cache
-	name     string     // the store, fit to print
-	table    *shm.Store // nil on Redis
+	store    store.Store
+	table    *shm.Store // the store if it is a table, or else nil
+	client   io.Closer  // the Redis client, or nil on a table
+	name     string     // describes the store, with no password
 	maxValue int
 }
 
-// patience stands for no limit. With the library's defaults, a slow command
-// would lose its lease and be run again by those who wait for it.
-const patience = 10 * 365 * 24 * time.Hour
+// noTimeout turns off the cache's limits on a load. With the defaults, a slow
+// command would lose its lease and be run again by those who wait for it.
+const noTimeout = 10 * 365 * 24 * time.Hour
 
 // use calls f with a connection, and closes it afterwards.
 func (t *target) use(a access, f func(*connection) error) error {
-	c := new(connection)
-	var s store.Store
-	var err error
-	if name, isTable := strings.CutPrefix(t.url, tableScheme); isTable {
-		if c.table, err = t.openTable(name, a); err != nil {
-			return err
-		}
-		s, c.name, c.maxValue = c.table, t.url, c.table.Options().Bytes
-	} else {
-		server, err := parseRedisURL(t.url)
-		if err != nil {
-			return err
-		}
-		defer server.client.Close()
-		if s, err = server.open(); err != nil {
-			return err
-		}
-		c.name, c.maxValue = server.String(), maxRedisValue
+	c, err := t.open(a)
+	if err != nil {
+		return err
+	}
+	if c.client != nil {
+		defer c.client.Close()
 	}
 	// Early refresh is off, so that a command runs only once its output has expired.
-	cache, err := larder.New(s, larder.Options{LockWait: patience, LoadTimeout: patience, Beta: -1, OnError: warn})
+	cache, err := larder.New(c.store, larder.Options{LockWait: noTimeout, LoadTimeout: noTimeout, Beta: -1, OnError: warn})
 	if err != nil {
-		return errors.Join(err, s.Close())
+		return errors.Join(err, c.store.Close())
 	}
 	c.Cache = cache.Scope(t.scope...)
-	return cmp.Or(f(c), cache.Close())
+	err = f(c)
+	return cmp.Or(err, cache.Close())
+}
+
+// open returns a connection whose Cache is yet to be made.
+func (t *target) open(a access) (*connection, error) {
+	name, isTable := strings.CutPrefix(t.url, tableScheme)
+	if !isTable {
+		return openRedis(t.url)
+	}
+	table, err := t.openTable(name, a)
+	if err != nil {
+		return nil, err
+	}
+	return &connection{store: table, table: table, name: t.url, maxValue: table.Options().Bytes}, nil
 }
 
 func (t *target) openTable(name string, a access) (*shm.Store, error) {
 	open := shm.Join
 	switch {
-	case a == looks:
+	case a == readOnly:
 		open = shm.Observe
 	case t.url == defaultStore:
 		return shm.Open(name, shm.Options{Dir: t.dir, Keep: true})
@@ -119,6 +124,6 @@ func (url missingTable) Error() string {
 	return fmt.Sprintf("no live table %[1]s; see 'larder list', start its service, or run 'larder create --store %[1]s'", string(url))
 }
 
-// errUnused means that nothing has made the default table yet, so it reads as
+// errNoDefaultTable means that nothing has made the default table yet, so it reads as
 // an empty one.
-const errUnused = missingTable(defaultStore)
+const errNoDefaultTable = missingTable(defaultStore)

@@ -17,9 +17,9 @@ import (
 const (
 	refreshEvery = time.Second
 
-	// scanRest keeps the search for locks and intervals, which visits the whole
+	// scanIdleRatio keeps the search for locks and intervals, which visits the whole
 	// store, busy for only one part in this many.
-	scanRest = 20
+	scanIdleRatio = 20
 )
 
 func topCommand(t *target) *cobra.Command {
@@ -28,7 +28,7 @@ func topCommand(t *target) *cobra.Command {
 		Short:   "Watch a store live",
 		Long:    "Watch a store's rates, memory, processes, intervals and locks. The arrow keys scroll, and q quits.",
 		Example: "  larder top --store shm://shop",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !isTerminal(os.Stdout) {
 				return errors.New("top needs a terminal; in a script, use 'larder stats'")
@@ -64,7 +64,7 @@ type sample struct {
 }
 
 func takeSample(ctx context.Context, t *target) (s sample) {
-	s.err = t.use(looks, func(c *connection) (err error) {
+	s.err = t.use(readOnly, func(c *connection) (err error) {
 		s.usage, err = c.usage(ctx)
 		s.store, s.at = c.name, time.Now()
 		return err
@@ -85,7 +85,7 @@ func (m *top) nextSample() tea.Cmd {
 func (m *top) nextScan(after time.Duration) tea.Cmd {
 	return tea.Tick(after, func(start time.Time) tea.Msg {
 		var s scan
-		s.err = m.target.use(looks, func(c *connection) (err error) {
+		s.err = m.target.use(readOnly, func(c *connection) (err error) {
 			if s.work, err = c.work(m.ctx); err == nil {
 				s.took = time.Since(start)
 			}
@@ -104,7 +104,7 @@ func (m *top) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, m.nextSample()
 	case scan:
 		m.scan = msg
-		return m, m.nextScan(max(refreshEvery, scanRest*msg.took))
+		return m, m.nextScan(max(refreshEvery, scanIdleRatio*msg.took))
 	case tea.WindowSizeMsg:
 		m.height = msg.Height
 	case tea.KeyPressMsg:
@@ -147,7 +147,7 @@ func (m *top) text() string {
 	return rows.String() + m.scan.work.String()
 }
 
-// errorLines gives the mend its own line, since the view cuts long ones.
+// errorLines gives the advice its own line, since the view cuts long ones.
 func errorLines(err error) string { return strings.ReplaceAll(describe(err), "; ", "\n") + "\n" }
 
 // rates is what happened between two samples of a table.

@@ -32,7 +32,7 @@ func TestTopFollowsATable(t *testing.T) {
 		}
 	}
 	expect("no live table")
-	err := table.use(writes, func(c *connection) error {
+	err := table.use(readWrite, func(c *connection) error {
 		expect("measuring")
 		_, lockErr := c.TryLock(ctx, "deploy\x1b[2J", time.Hour)
 		err := errors.Join(lockErr, larder.Set(ctx, c.Cache, "a", 1, time.Hour), c.Delete(ctx, "b"))

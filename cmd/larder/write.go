@@ -26,7 +26,7 @@ func setCommand(t *target) *cobra.Command {
 		Example: `  larder set greeting hello --ttl 30s
   larder set logo < logo.png
   larder set product:7 '{"id": 7, "name": "Jam"}' --json --ttl 5m`,
-		Args: between(1, 2),
+		Args: argCount(1, 2),
 	}
 	ttl := duration{Duration: larder.Forever}
 	cmd.Flags().Var(&ttl, "ttl", "how long to keep the value")
@@ -36,7 +36,7 @@ func setCommand(t *target) *cobra.Command {
 		if len(args) == 2 {
 			input = strings.NewReader(args[1])
 		}
-		return t.use(writes, func(c *connection) error {
+		return t.use(readWrite, func(c *connection) error {
 			value, err := io.ReadAll(io.LimitReader(input, int64(c.maxValue)+1))
 			switch {
 			case err != nil:
@@ -72,11 +72,11 @@ func parseJSON(text []byte) (jsontext.Value, error) {
 }
 
 func (c *connection) tooLarge(what string) error {
-	mend := "make it smaller"
+	remedy := "make it smaller"
 	if c.table != nil {
-		mend += ", or make a table with 'larder create --max-value SIZE'"
+		remedy += ", or make a table with 'larder create --max-value SIZE'"
 	}
-	return fmt.Errorf("%s is over the store's limit of %d bytes, so it is not cached; %s", what, c.maxValue, mend)
+	return fmt.Errorf("%s is over the store's limit of %d bytes, so it is not cached; %s", what, c.maxValue, remedy)
 }
 
 func incrCommand(t *target) *cobra.Command {
@@ -86,7 +86,7 @@ func incrCommand(t *target) *cobra.Command {
 		Long:  "Add AMOUNT, or else 1, to a counter, and print the sum. A new counter starts at 0.",
 		Example: `  larder incr logins:ada --ttl 1m
   larder incr stock:jam -3`,
-		Args: between(1, 2),
+		Args: argCount(1, 2),
 	}
 	ttl := duration{Duration: larder.Forever}
 	cmd.Flags().Var(&ttl, "ttl", "how long to keep a counter that this call starts")
@@ -97,7 +97,7 @@ func incrCommand(t *target) *cobra.Command {
 				return fmt.Errorf("the amount is %q; write a whole number that fits in 64 bits, such as 5 or -5", args[1])
 			}
 		}
-		return t.use(writes, func(c *connection) error {
+		return t.use(readWrite, func(c *connection) error {
 			sum, err := c.Increment(cmd.Context(), args[0], amount, ttl.Duration)
 			if err == nil {
 				_, err = fmt.Println(sum)
@@ -113,9 +113,9 @@ func deleteCommand(t *target) *cobra.Command {
 		Use:     "delete KEY...",
 		Short:   "Remove keys, if they are there",
 		Example: "  larder delete product:7 product:8",
-		Args:    between(1, math.MaxInt),
+		Args:    argCount(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, keys []string) error {
-			return t.use(writes, func(c *connection) error { return c.Delete(cmd.Context(), keys...) })
+			return t.use(readWrite, func(c *connection) error { return c.Delete(cmd.Context(), keys...) })
 		},
 	}
 }
@@ -126,9 +126,9 @@ func flushCommand(t *target) *cobra.Command {
 		Short:   "Remove every entry and counter of a scope",
 		Long:    "Remove the entries and counters of a scope and of those nested in it. Locks and other apps' keys stay.",
 		Example: "  larder flush --scope tenant --scope 42",
-		Args:    between(0, 0),
+		Args:    argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return t.use(writes, func(c *connection) error { return c.Flush(cmd.Context()) })
+			return t.use(readWrite, func(c *connection) error { return c.Flush(cmd.Context()) })
 		},
 	}
 }
