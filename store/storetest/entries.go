@@ -9,121 +9,120 @@ import (
 	"github.com/larder/larder"
 )
 
-var entryTests = map[string]func(*rig){
-	"WorkersSeeEachOthersWrites": func(r *rig) {
-		other := r.patient()
-		r.lacks(other, "k")
-		for _, v := range []string{"one", "two"} {
-			r.set(r.cache, "k", v)
-			holds(r, other, "k", v)
-		}
-		r.must(r.cache.Delete(r.ctx, "k", "absent"))
-		r.lacks(other, "k")
-	},
+func (t cacheTests) TestWorkersSeeEachOthersWrites() {
+	other := t.newWorker()
+	t.wantMiss(other, "k")
+	for _, v := range []string{"one", "two"} {
+		t.set(t.cache, "k", v)
+		wantValue(t, other, "k", v)
+	}
+	t.must(t.cache.Delete(t.ctx, "k", "absent"))
+	t.wantMiss(other, "k")
+}
 
-	"AnyBytesAreAKey": func(r *rig) {
-		long := strings.Repeat("k", 199)
-		keys := []string{long + "a", long + "b", strings.Repeat("k", 1024), "\x00", "\xff\xfe", "a b\r\n", "{a}b", "{}", "}{", "*", "a:b", ":", "!", "%", "\\"}
-		for i, key := range keys {
-			r.set(r.cache, key, strconv.Itoa(i))
-		}
-		for i, key := range keys {
-			holds(r, r.cache, key, strconv.Itoa(i))
-		}
-		r.must(r.cache.Delete(r.ctx, keys...))
-		r.lacks(r.cache, keys...)
-	},
+func (t cacheTests) TestAnyBytesAreAKey() {
+	long := strings.Repeat("k", 199)
+	keys := []string{long + "a", long + "b", strings.Repeat("k", 1024), "\x00", "\xff\xfe", "a b\r\n", "{a}b", "{}", "}{", "*", "a:b", ":", "!", "%", "\\"}
+	for i, key := range keys {
+		t.set(t.cache, key, strconv.Itoa(i))
+	}
+	for i, key := range keys {
+		wantValue(t, t.cache, key, strconv.Itoa(i))
+	}
+	t.must(t.cache.Delete(t.ctx, keys...))
+	t.wantMiss(t.cache, keys...)
+}
 
-	"EmptyAndOverlongKeysAreRefused": func(r *rig) {
-		for _, key := range []string{"", strings.Repeat("k", 1025)} {
-			r.is(larder.Set(r.ctx, r.cache, key, 1, time.Hour), larder.ErrInvalidKey)
-			_, _, err := larder.Get[int](r.ctx, r.cache, key)
-			r.is(err, larder.ErrInvalidKey)
-			_, _, err = r.cache.GetBytes(r.ctx, key, nil)
-			r.is(err, larder.ErrInvalidKey)
-			r.is(r.cache.Delete(r.ctx, key), larder.ErrInvalidKey)
-		}
-		r.set(r.cache.Scope("four"), strings.Repeat("k", 1020), "fits")
-		r.is(larder.Set(r.ctx, r.cache.Scope("four"), strings.Repeat("k", 1021), 1, time.Hour), larder.ErrInvalidKey)
-	},
+func (t cacheTests) TestEmptyAndOverlongKeysAreRefused() {
+	for _, key := range []string{"", strings.Repeat("k", 1025)} {
+		t.wantError(larder.Set(t.ctx, t.cache, key, 1, time.Hour), larder.ErrInvalidKey)
+		_, _, err := larder.Get[int](t.ctx, t.cache, key)
+		t.wantError(err, larder.ErrInvalidKey)
+		_, _, err = t.cache.GetBytes(t.ctx, key, nil)
+		t.wantError(err, larder.ErrInvalidKey)
+		t.wantError(t.cache.Delete(t.ctx, key), larder.ErrInvalidKey)
+	}
+	t.set(t.cache.Scope("four"), strings.Repeat("k", 1020), "fits")
+	t.wantError(larder.Set(t.ctx, t.cache.Scope("four"), strings.Repeat("k", 1021), 1, time.Hour), larder.ErrInvalidKey)
+}
 
-	"ABareNumberIsNotATTL": func(r *rig) {
-		err := larder.Set(r.ctx, r.cache, "k", 1, 300)
-		if r.is(err, larder.ErrInvalidTTL); !strings.Contains(err.Error(), "300*time.Second") {
-			r.Errorf("no suggestion in %q", err)
-		}
-		r.set(r.cache, "k", "v")
-		holds(r, r.cache, "k", "v")
-		for _, ttl := range []time.Duration{-time.Second, 0, time.Millisecond - 1} {
-			_, err := larder.Remember(r.ctx, r.cache, "k", ttl, constant("v"))
-			r.is(err, larder.ErrInvalidTTL)
-		}
-	},
+func (t cacheTests) TestABareNumberIsNotATTL() {
+	err := larder.Set(t.ctx, t.cache, "k", 1, 300)
+	t.wantError(err, larder.ErrInvalidTTL)
+	t.wantMention(err, "300*time.Second")
+	t.set(t.cache, "k", "v")
+	wantValue(t, t.cache, "k", "v")
+	for _, ttl := range []time.Duration{-time.Second, 0, time.Millisecond - 1} {
+		_, err := larder.Remember(t.ctx, t.cache, "k", ttl, constant("v"))
+		t.wantError(err, larder.ErrInvalidTTL)
+	}
+}
 
-	"NothingIsServedPastItsExpiry": func(r *rig) {
-		const ttl = 150 * time.Millisecond
-		r.must(larder.Set(r.ctx, r.cache, "forever", "v", larder.Forever))
-		r.must(larder.Set(r.ctx, r.cache, "k", "v", ttl))
-		latest := time.Now().Add(ttl + time.Millisecond) // Redis counts whole milliseconds
-		for served := true; served; {
-			start := time.Now()
-			_, raw, err := r.cache.GetBytes(r.ctx, "k", nil)
-			r.must(err)
-			if served = r.has(r.cache, "k") || raw; served && start.After(latest) {
-				r.Fatalf("served %v late", start.Sub(latest))
+func (t cacheTests) TestNothingIsServedPastItsExpiry() {
+	const ttl = 150 * time.Millisecond
+	t.must(larder.Set(t.ctx, t.cache, "forever", "v", larder.Forever))
+	t.must(larder.Set(t.ctx, t.cache, "k", "v", ttl))
+	latest := time.Now().Add(ttl + time.Millisecond) // Redis counts whole milliseconds
+	for served := true; served; {
+		start := time.Now()
+		_, raw, err := t.cache.GetBytes(t.ctx, "k", nil)
+		t.must(err)
+		served = t.has(t.cache, "k") || raw
+		if served && start.After(latest) {
+			t.Fatalf("served %v late", start.Sub(latest))
+		}
+	}
+	wantValue(t, t.cache, "forever", "v")
+}
+
+func (t cacheTests) TestAddHasOneWinnerWhenAbsentAndWhenExpired() {
+	workers := []*larder.Cache{t.cache, t.newWorker()}
+	t.must(larder.Set(t.ctx, t.cache, "expired", 0, time.Millisecond))
+	t.awaitExpiry(t.cache, "expired")
+	for _, key := range []string{"absent", "expired"} {
+		var wins, winner atomic.Int64
+		concurrently(16, func(i int) {
+			added, err := larder.Add(t.ctx, workers[i%2], key, i, time.Hour)
+			t.wantError(err, nil)
+			if added {
+				wins.Add(1)
+				winner.Store(int64(i))
 			}
-		}
-		holds(r, r.cache, "forever", "v")
-	},
+		})
+		wantEqual(t, wins.Load(), 1)
+		wantValue(t, t.cache, key, winner.Load())
+	}
+}
 
-	"AddHasOneWinnerWhenAbsentAndWhenExpired": func(r *rig) {
-		workers := []*larder.Cache{r.cache, r.patient()}
-		r.must(larder.Set(r.ctx, r.cache, "expired", 0, time.Millisecond))
-		r.awaitExpiry(r.cache, "expired")
-		for _, key := range []string{"absent", "expired"} {
-			var wins, winner atomic.Int64
-			together(16, func(i int) {
-				added, err := larder.Add(r.ctx, workers[i%2], key, i, time.Hour)
-				if r.is(err, nil); added {
-					wins.Add(1)
-					winner.Store(int64(i))
-				}
-			})
-			equal(r, wins.Load(), 1)
-			holds(r, r.cache, key, winner.Load())
-		}
-	},
+func (t cacheTests) TestFlushLeavesNothing() {
+	values := map[string]int{}
+	for i := range 5000 {
+		values[strconv.Itoa(i)] = i
+	}
+	t.must(larder.SetMany(t.ctx, t.cache, values, time.Hour))
+	wantValue(t, t.cache, "7", 7)
+	t.must(t.cache.Flush(t.ctx))
+	t.wantMiss(t.cache, "7")
+	wantEqual(t, t.keys(t.cache, ""), nil)
+}
 
-	"FlushLeavesNothing": func(r *rig) {
-		values := map[string]int{}
-		for i := range 5000 {
-			values[strconv.Itoa(i)] = i
-		}
-		r.must(larder.SetMany(r.ctx, r.cache, values, time.Hour))
-		holds(r, r.cache, "7", 7)
-		r.must(r.cache.Flush(r.ctx))
-		r.lacks(r.cache, "7")
-		equal(r, r.keys(r.cache, ""), nil)
-	},
-
-	"AClosedCacheSaysSo": func(r *rig) {
-		c := r.patient()
-		r.set(c, "k", "v")
-		holds(r, c, "k", "v")
-		r.must(c.Scope("view").Close())
-		holds(r, c, "k", "v")
-		r.must(c.Close())
-		_, _, getErr := larder.Get[string](r.ctx, c, "k")
-		_, _, bytesErr := c.GetBytes(r.ctx, "k", nil)
-		_, rememberErr := larder.Remember(r.ctx, c, "k", time.Hour, constant("v"))
-		_, incrementErr := c.Increment(r.ctx, "n", 1, time.Hour)
-		_, lockErr := c.Lock(r.ctx, "l", time.Hour)
-		_, intervalErr := larder.Interval(c, "i", time.Hour, constant(1))
-		for _, err := range []error{
-			getErr, bytesErr, rememberErr, incrementErr, lockErr, intervalErr,
-			larder.Set(r.ctx, c, "k", 1, time.Hour), c.Delete(r.ctx, "k"), c.Flush(r.ctx),
-		} {
-			r.is(err, larder.ErrClosed)
-		}
-	},
+func (t cacheTests) TestAClosedCacheSaysSo() {
+	c := t.newWorker()
+	t.set(c, "k", "v")
+	wantValue(t, c, "k", "v")
+	t.must(c.Scope("view").Close())
+	wantValue(t, c, "k", "v")
+	t.must(c.Close())
+	_, _, getErr := larder.Get[string](t.ctx, c, "k")
+	_, _, bytesErr := c.GetBytes(t.ctx, "k", nil)
+	_, rememberErr := larder.Remember(t.ctx, c, "k", time.Hour, constant("v"))
+	_, incrementErr := c.Increment(t.ctx, "n", 1, time.Hour)
+	_, lockErr := c.Lock(t.ctx, "l", time.Hour)
+	_, intervalErr := larder.Interval(c, "i", time.Hour, constant(1))
+	for _, err := range []error{
+		getErr, bytesErr, rememberErr, incrementErr, lockErr, intervalErr,
+		larder.Set(t.ctx, c, "k", 1, time.Hour), c.Delete(t.ctx, "k"), c.Flush(t.ctx),
+	} {
+		t.wantError(err, larder.ErrClosed)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -29,140 +28,136 @@ func samplePlan() plan {
 	}
 }
 
-// survives checks v through Set, and through Remember on a miss and on a hit.
-func survives[V any](r *rig, v, want V) {
-	r.Helper()
-	r.must(larder.Set(r.ctx, r.cache, "set", v, time.Hour))
-	holds(r, r.cache, "set", want)
-	r.must(r.cache.Delete(r.ctx, "loaded"))
+// wantRoundTrip checks v through Set, and through Remember on a miss and on a hit.
+func wantRoundTrip[V any](t cacheTests, v, want V) {
+	t.Helper()
+	t.must(larder.Set(t.ctx, t.cache, "set", v, time.Hour))
+	wantValue(t, t.cache, "set", want)
+	t.must(t.cache.Delete(t.ctx, "loaded"))
 	var loads atomic.Int64
 	for range 3 {
-		got, err := larder.Remember(r.ctx, r.cache, "loaded", time.Hour, counted(&loads, v))
-		r.must(err)
-		equal(r, got, want)
+		got, err := larder.Remember(t.ctx, t.cache, "loaded", time.Hour, counted(&loads, v))
+		t.must(err)
+		wantEqual(t, got, want)
 	}
-	equal(r, loads.Load(), 1)
+	wantEqual(t, loads.Load(), 1)
 }
 
-func same[V any](r *rig, v V) {
-	r.Helper()
-	survives(r, v, v)
+func wantUnchanged[V any](t cacheTests, v V) {
+	t.Helper()
+	wantRoundTrip(t, v, v)
 }
 
-var valueTests = map[string]func(*rig){
-	"PlainDataSurvives": func(r *rig) {
-		same(r, samplePlan())
-		same(r, new(samplePlan()))
-		same(r, int64(math.MinInt64))
-		same(r, "\xff is not UTF-8")
-		same(r, big.NewInt(7))
-		same(r, bytes.Repeat([]byte("0123456789abcde\xff"), 1<<16))
-		survives[any](r, map[string]any{"n": 1<<53 + 1, "x": 0.5}, map[string]any{"n": int64(1<<53 + 1), "x": 0.5})
-		same[any](r, "text")
-		same[any](r, []byte("raw"))
-	},
+func (t cacheTests) TestPlainDataSurvives() {
+	wantUnchanged(t, samplePlan())
+	wantUnchanged(t, new(samplePlan()))
+	wantUnchanged(t, int64(math.MinInt64))
+	wantUnchanged(t, "\xff is not UTF-8")
+	wantUnchanged(t, big.NewInt(7))
+	wantUnchanged(t, bytes.Repeat([]byte("0123456789abcde\xff"), 1<<16))
+	wantRoundTrip[any](t, map[string]any{"n": 1<<53 + 1, "x": 0.5}, map[string]any{"n": int64(1<<53 + 1), "x": 0.5})
+	wantUnchanged[any](t, "text")
+	wantUnchanged[any](t, []byte("raw"))
+}
 
-	"ZeroValuesAreNotMisses": func(r *rig) {
-		same[any](r, nil)
-		same[*plan](r, nil)
-		same(r, false)
-		same(r, 0)
-		same(r, "")
-		same(r, []int{})
-		same[[]int](r, nil)
-		same(r, []byte{})
-		same[[]byte](r, nil)
-		same(r, plan{})
-	},
+func (t cacheTests) TestZeroValuesAreNotMisses() {
+	wantUnchanged[any](t, nil)
+	wantUnchanged[*plan](t, nil)
+	wantUnchanged(t, false)
+	wantUnchanged(t, 0)
+	wantUnchanged(t, "")
+	wantUnchanged(t, []int{})
+	wantUnchanged[[]int](t, nil)
+	wantUnchanged(t, []byte{})
+	wantUnchanged[[]byte](t, nil)
+	wantUnchanged(t, plan{})
+}
 
-	"ChangingAResultChangesNothingElse": func(r *rig) {
-		spoil := func(p plan) { p.Limits["users"], p.Extras[0], p.Logo[0] = 0, "", 0 }
-		p := samplePlan()
-		r.must(larder.Set(r.ctx, r.cache, "set", p, time.Hour))
-		spoil(p)
-		for _, key := range []string{"set", "loaded"} {
-			for range 3 {
-				got, err := larder.Remember(r.ctx, r.cache, key, time.Hour, constant(samplePlan()))
-				r.must(err)
-				equal(r, got, samplePlan())
-				spoil(got)
-				shared, _, err := larder.Get[plan](r.ctx, r.cache, key, larder.ReadOnly())
-				r.must(err)
-				equal(r, shared, samplePlan())
-			}
-		}
+func (t cacheTests) TestChangingAResultChangesNothingElse() {
+	spoil := func(p plan) { p.Limits["users"], p.Extras[0], p.Logo[0] = 0, "", 0 }
+	p := samplePlan()
+	t.must(larder.Set(t.ctx, t.cache, "set", p, time.Hour))
+	spoil(p)
+	for _, key := range []string{"set", "loaded"} {
 		for range 3 {
-			raw, err := larder.Remember(r.ctx, r.cache, "raw", time.Hour, constant([]byte("abc")))
-			r.must(err)
-			equal(r, string(raw), "abc")
-			raw[0] = 'x'
-			n, err := larder.Remember(r.ctx, r.cache, "big", time.Hour, constant(big.NewInt(7)))
-			r.must(err)
-			equal(r, n.Int64(), 7)
-			n.SetInt64(8)
+			got, err := larder.Remember(t.ctx, t.cache, key, time.Hour, constant(samplePlan()))
+			t.must(err)
+			wantEqual(t, got, samplePlan())
+			spoil(got)
+			shared, _, err := larder.Get[plan](t.ctx, t.cache, key, larder.ReadOnly())
+			t.must(err)
+			wantEqual(t, shared, samplePlan())
 		}
-	},
+	}
+	for range 3 {
+		raw, err := larder.Remember(t.ctx, t.cache, "raw", time.Hour, constant([]byte("abc")))
+		t.must(err)
+		wantEqual(t, string(raw), "abc")
+		raw[0] = 'x'
+		n, err := larder.Remember(t.ctx, t.cache, "big", time.Hour, constant(big.NewInt(7)))
+		t.must(err)
+		wantEqual(t, n.Int64(), 7)
+		n.SetInt64(8)
+	}
+}
 
-	"AnotherShapeIsWrongForGetAndAMissForALoad": func(r *rig) {
-		type before struct{ Name string }
-		type after struct{ Name, Region string }
-		r.must(larder.Set(r.ctx, r.cache, "k", before{"a"}, time.Hour))
-		holds(r, r.cache, "k", before{"a"})
-		holds(r, r.cache, "k", map[string]string{"Name": "a"})
-		_, _, err := larder.Get[after](r.ctx, r.cache, "k")
-		r.is(err, larder.ErrWrongType)
-		_, _, err = larder.Get[int](r.ctx, r.cache, "k")
-		r.is(err, larder.ErrWrongType)
-		got, err := larder.Remember(r.ctx, r.cache, "k", time.Hour, constant(after{"a", "eu"}))
-		r.must(err)
-		equal(r, got, after{"a", "eu"})
-		holds(r, r.cache, "k", got)
-	},
+func (t cacheTests) TestAnotherShapeIsWrongForGetAndAMissForALoad() {
+	type before struct{ Name string }
+	type after struct{ Name, Region string }
+	t.must(larder.Set(t.ctx, t.cache, "k", before{"a"}, time.Hour))
+	wantValue(t, t.cache, "k", before{"a"})
+	wantValue(t, t.cache, "k", map[string]string{"Name": "a"})
+	_, _, err := larder.Get[after](t.ctx, t.cache, "k")
+	t.wantError(err, larder.ErrWrongType)
+	_, _, err = larder.Get[int](t.ctx, t.cache, "k")
+	t.wantError(err, larder.ErrWrongType)
+	got, err := larder.Remember(t.ctx, t.cache, "k", time.Hour, constant(after{"a", "eu"}))
+	t.must(err)
+	wantEqual(t, got, after{"a", "eu"})
+	wantValue(t, t.cache, "k", got)
+}
 
-	"WhatWouldBeLostIsRefused": func(r *rig) {
-		type job struct{ Run func() }
-		r.set(r.cache, "k", "old")
-		_, err := larder.Add(r.ctx, r.cache, "k", math.NaN(), time.Hour)
-		r.is(err, larder.ErrUnsupportedValue)
-		holds(r, r.cache, "k", "old")
-		r.is(larder.Set(r.ctx, r.cache, "k", math.NaN(), time.Hour), larder.ErrUnsupportedValue)
-		r.lacks(r.cache, "k")
-		_, err = larder.Remember(r.ctx, r.cache, "k", time.Hour, constant(job{}))
-		if r.is(err, larder.ErrUnsupportedValue); err != nil && !strings.Contains(err.Error(), "Run") {
-			r.Errorf("the field is not named in %q", err)
-		}
-	},
+func (t cacheTests) TestWhatWouldBeLostIsRefused() {
+	type job struct{ Run func() }
+	t.set(t.cache, "k", "old")
+	_, err := larder.Add(t.ctx, t.cache, "k", math.NaN(), time.Hour)
+	t.wantError(err, larder.ErrUnsupportedValue)
+	wantValue(t, t.cache, "k", "old")
+	t.wantError(larder.Set(t.ctx, t.cache, "k", math.NaN(), time.Hour), larder.ErrUnsupportedValue)
+	t.wantMiss(t.cache, "k")
+	_, err = larder.Remember(t.ctx, t.cache, "k", time.Hour, constant(job{}))
+	t.wantError(err, larder.ErrUnsupportedValue)
+	t.wantMention(err, "Run")
+}
 
-	"AnOversizedValueIsNeverCut": func(r *rig) {
-		huge := make([]byte, r.backend.TooLarge)
-		r.set(r.cache, "k", "old")
-		_, err := larder.Add(r.ctx, r.cache, "k", huge, time.Hour)
-		r.is(err, larder.ErrValueTooLarge)
-		holds(r, r.cache, "k", "old")
-		err = larder.Set(r.ctx, r.cache, "k", huge, time.Hour)
-		if r.is(err, larder.ErrValueTooLarge); err != nil && !strings.Contains(err.Error(), strconv.Itoa(len(huge))) {
-			r.Errorf("the size is not in %q", err)
-		}
-		r.lacks(r.cache, "k")
-		got, err := larder.Remember(r.ctx, r.cache, "k", time.Hour, constant(huge))
-		r.must(err)
-		equal(r, len(got), len(huge))
-		equal(r, r.heard(larder.ErrValueTooLarge), true)
-	},
+func (t cacheTests) TestAnOversizedValueIsNeverCut() {
+	huge := make([]byte, t.backend.TooLarge)
+	t.set(t.cache, "k", "old")
+	_, err := larder.Add(t.ctx, t.cache, "k", huge, time.Hour)
+	t.wantError(err, larder.ErrValueTooLarge)
+	wantValue(t, t.cache, "k", "old")
+	err = larder.Set(t.ctx, t.cache, "k", huge, time.Hour)
+	t.wantError(err, larder.ErrValueTooLarge)
+	t.wantMention(err, strconv.Itoa(len(huge)))
+	t.wantMiss(t.cache, "k")
+	got, err := larder.Remember(t.ctx, t.cache, "k", time.Hour, constant(huge))
+	t.must(err)
+	wantEqual(t, len(got), len(huge))
+	t.awaitReport(larder.ErrValueTooLarge)
+}
 
-	"GetBytesAppends": func(r *rig) {
-		r.set(r.cache, "string", "text")
-		r.set(r.cache, "tagged", "text", larder.Tags("t"))
-		r.must(larder.Set(r.ctx, r.cache, "bytes", []byte("text"), time.Hour))
-		r.must(larder.Set(r.ctx, r.cache, "number", 1, time.Hour))
-		for key, want := range map[string]string{"string": ">text", "tagged": ">text", "bytes": ">text", "absent": ">"} {
-			got, found, err := r.cache.GetBytes(r.ctx, key, []byte(">"))
-			r.must(err)
-			equal(r, string(got), want)
-			equal(r, found, key != "absent")
-		}
-		got, _, err := r.cache.GetBytes(r.ctx, "number", []byte(">"))
-		r.is(err, larder.ErrWrongType)
-		equal(r, string(got), ">")
-	},
+func (t cacheTests) TestGetBytesAppends() {
+	t.set(t.cache, "string", "text")
+	t.set(t.cache, "tagged", "text", larder.Tags("t"))
+	t.must(larder.Set(t.ctx, t.cache, "bytes", []byte("text"), time.Hour))
+	t.must(larder.Set(t.ctx, t.cache, "number", 1, time.Hour))
+	for key, want := range map[string]string{"string": ">text", "tagged": ">text", "bytes": ">text", "absent": ">"} {
+		got, found, err := t.cache.GetBytes(t.ctx, key, []byte(">"))
+		t.must(err)
+		wantEqual(t, string(got), want)
+		wantEqual(t, found, key != "absent")
+	}
+	got, _, err := t.cache.GetBytes(t.ctx, "number", []byte(">"))
+	t.wantError(err, larder.ErrWrongType)
+	wantEqual(t, string(got), ">")
 }

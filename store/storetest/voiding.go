@@ -1,34 +1,51 @@
 package storetest
 
-import "github.com/larder/larder"
+import (
+	"github.com/larder/larder"
+)
 
-var voidTests = map[string]func(*rig){
-	"SetVoidsALoad":        voidedBy(func(r *rig, c *larder.Cache) { r.set(c, "k", "v2") }),
-	"DeleteVoidsALoad":     voidedBy(func(r *rig, c *larder.Cache) { r.must(c.Delete(r.ctx, "k")) }),
-	"FlushVoidsALoad":      voidedBy(func(r *rig, c *larder.Cache) { r.must(c.Flush(r.ctx)) }),
-	"InvalidateVoidsALoad": voidedBy(func(r *rig, c *larder.Cache) { r.must(c.Invalidate(r.ctx, "t")) }),
+// write changes or removes the key "k", whose tag is "t".
+type write func(t cacheTests, c *larder.Cache)
+
+func (t cacheTests) TestSetVoidsALoad() {
+	t.wantLoadsVoidedBy(func(t cacheTests, c *larder.Cache) { t.set(c, "k", "v2") })
 }
 
-// voidedBy stalls a load of v1 and then writes, from the loading worker and
-// from another. Whoever comes afterwards gets v2, with no wait for that load.
-func voidedBy(write func(*rig, *larder.Cache)) func(*rig) {
-	return func(r *rig) {
-		loader, other, tag := r.patient(), r.patient(), larder.Tags("t")
-		for _, writer := range []*larder.Cache{loader, other} {
-			for _, latecomer := range []*larder.Cache{loader, other, nil} {
-				r.must(loader.Delete(r.ctx, "k"))
-				s := newStall()
-				stalled := remember(r.ctx, loader, "k", s.load("v1"), tag)
-				receive(r, s.begun)
-				write(r, writer)
+func (t cacheTests) TestDeleteVoidsALoad() {
+	t.wantLoadsVoidedBy(func(t cacheTests, c *larder.Cache) { t.must(c.Delete(t.ctx, "k")) })
+}
+
+func (t cacheTests) TestFlushVoidsALoad() {
+	t.wantLoadsVoidedBy(func(t cacheTests, c *larder.Cache) { t.must(c.Flush(t.ctx)) })
+}
+
+func (t cacheTests) TestInvalidateVoidsALoad() {
+	t.wantLoadsVoidedBy(func(t cacheTests, c *larder.Cache) { t.must(c.Invalidate(t.ctx, "t")) })
+}
+
+// wantLoadsVoidedBy pauses a load of v1 and then writes, from the loading worker
+// and from another. Whoever comes afterwards gets v2, with no wait for that load.
+func (t cacheTests) wantLoadsVoidedBy(write write) {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
+		loading, other, tag := t.newWorker(), t.newWorker(), larder.Tags("t")
+		wantV2 := func(c *larder.Cache) {
+			wantEqual(t, receive(t, call.start(t.ctx, c, "k", constant("v2"), tag)), result{value: "v2"})
+		}
+		for _, writer := range []*larder.Cache{loading, other} {
+			for _, latecomer := range []*larder.Cache{loading, other, nil} {
+				t.must(loading.Delete(t.ctx, "k"))
+				paused := newPausedLoader()
+				voided := call.start(t.ctx, loading, "k", paused.load("v1"), tag)
+				receive(t, paused.started)
+				write(t, writer)
 				if latecomer != nil {
-					equal(r, receive(r, remember(r.ctx, latecomer, "k", constant("v2"), tag)), result{value: "v2"})
+					wantV2(latecomer)
 				}
-				close(s.resume)
-				equal(r, receive(r, stalled), result{value: "v1"})
-				equal(r, receive(r, remember(r.ctx, loader, "k", constant("v2"), tag)), result{value: "v2"})
-				holds(r, other, "k", "v2")
+				close(paused.resume)
+				wantEqual(t, receive(t, voided), result{value: "v1"})
+				wantV2(loading)
+				wantValue(t, other, "k", "v2")
 			}
 		}
-	}
+	})
 }

@@ -1,0 +1,101 @@
+package storetest
+
+import (
+	"context"
+	"time"
+
+	"github.com/larder/larder"
+)
+
+func (t cacheTests) lock(c *larder.Cache, ttl time.Duration) *larder.Lock {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	defer cancel()
+	l, err := c.Lock(ctx, "l", ttl)
+	t.must(err)
+	return l
+}
+
+func (t cacheTests) wantLocked(c *larder.Cache) {
+	t.Helper()
+	_, err := c.TryLock(t.ctx, "l", time.Hour)
+	t.wantError(err, larder.ErrLocked)
+}
+
+func (t cacheTests) TestALockHasOneHolderAndAGrowingFence() {
+	workers := []*larder.Cache{t.cache, t.newWorker()}
+	var fences []uint64 // guarded by the lock alone
+	concurrently(4, func(i int) {
+		for range 25 {
+			l := t.lock(workers[i%2], time.Minute)
+			fences = append(fences, l.Fence())
+			t.wantError(l.Release(t.ctx), nil)
+		}
+	})
+	wantEqual(t, len(fences), 100)
+	for i := 1; i < len(fences); i++ {
+		if fences[i] <= fences[i-1] {
+			t.Fatalf("fence %d follows %d", fences[i], fences[i-1])
+		}
+	}
+}
+
+func (t cacheTests) TestAnOverrunHolderCannotReleaseTheNext() {
+	a := t.lock(t.cache, 20*time.Millisecond)
+	b := t.lock(t.newWorker(), time.Hour)
+	t.wantError(a.Release(t.ctx), larder.ErrLockLost)
+	t.wantError(a.Extend(t.ctx, time.Hour), larder.ErrLockLost)
+	t.wantLocked(t.cache)
+	t.must(b.Release(t.ctx))
+	t.wantError(b.Release(t.ctx), larder.ErrLockLost)
+}
+
+func (t cacheTests) TestExtendMovesTheEndEitherWay() {
+	l := t.lock(t.cache, time.Minute)
+	t.must(l.Extend(t.ctx, time.Hour))
+	held, err := t.cache.Locks(t.ctx)
+	t.must(err)
+	if len(held) != 1 || held[0].TTL <= time.Minute || held[0].Fence != l.Fence() || held[0].Name != "l" {
+		t.Errorf("the locks are %+v", held)
+	}
+	time.AfterFunc(20*time.Millisecond, func() { t.wantError(l.Extend(t.ctx, 10*time.Millisecond), nil) })
+	t.lock(t.newWorker(), time.Hour)
+}
+
+func (t cacheTests) TestLockWaitsUntilItsContextEnds() {
+	t.lock(t.cache, time.Hour)
+	ctx, cancel := context.WithTimeout(t.ctx, 30*time.Millisecond)
+	defer cancel()
+	_, err := t.newWorker().Lock(ctx, "l", time.Hour)
+	t.wantError(err, context.DeadlineExceeded)
+	_, err = t.cache.Lock(t.ctx, "other", larder.Forever)
+	t.wantError(err, larder.ErrInvalidTTL)
+}
+
+func (t cacheTests) TestCloseEndsAWaitForALock() {
+	t.lock(t.cache, time.Hour)
+	c := t.newWorker()
+	time.AfterFunc(20*time.Millisecond, func() { _ = c.Close() })
+	_, err := c.Lock(t.ctx, "l", time.Hour)
+	t.wantError(err, larder.ErrClosed)
+}
+
+func (t cacheTests) TestALockOutlivesItsWorker() {
+	if t.backend.Private {
+		t.Skip("the workers share one store")
+	}
+	holder := t.newWorker()
+	t.lock(holder, time.Hour)
+	t.must(holder.Close())
+	t.wantLocked(t.cache)
+}
+
+func (t cacheTests) TestALockIsApartFromEntries() {
+	t.lock(t.cache, time.Hour)
+	t.wantMiss(t.cache, "l")
+	t.set(t.cache, "l", "v")
+	t.must(t.cache.Delete(t.ctx, "l"))
+	t.must(t.cache.Flush(t.ctx))
+	t.wantLocked(t.cache)
+	t.lock(t.cache.Scope("other"), time.Hour)
+}
