@@ -13,7 +13,10 @@ type capture struct {
 
 func (c *capture) Write(p []byte) (int, error) {
 	c.held = append(c.held, p...)
-	if c.overflowed = c.overflowed || len(c.held) > c.limit; !c.overflowed {
+	if len(c.held) > c.limit {
+		c.overflowed = true
+	}
+	if !c.overflowed {
 		return len(p), nil
 	}
 	_, err := c.overflow.Write(c.held)

@@ -19,7 +19,8 @@ func lockCommand(t *target) *cobra.Command {
 		Short: "Run a command under a lock",
 		Long: `Take the lock, run COMMAND while extending it, and exit with the command's
 status. LARDER_FENCE gives the command a number that grows with each holder. If
-the lock is lost, the command is stopped.`,
+the lock is lost, the command is stopped. If the command or larder is cut short,
+everything that the command started ends before the lock does.`,
 		Example: `  larder lock deploy -- ./deploy.sh production
   larder lock backup --wait 0 -- ./backup.sh`,
 		Args: argsThenCommand(1),
@@ -28,34 +29,48 @@ the lock is lost, the command is stopped.`,
 	cmd.Flags().Var(&ttl, "ttl", "how long the lock outlives a holder that is killed")
 	cmd.Flags().Var(&wait, "wait", "how long to wait for the lock before exiting with 1")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		name, r := args[0], newRunner(cmd.Context(), args[1:])
-		return t.use(readWrite, func(c *connection) error {
-			l, err := acquire(r.interrupted, c, name, ttl.Duration, wait.Duration)
-			if errors.Is(err, larder.ErrLocked) {
-				warn(fmt.Errorf("lock %q is held; try later, or raise --wait", name))
-				return statusMiss
-			} else if err != nil {
-				return r.explain(err)
-			}
-			held, end := context.WithCancelCause(cmd.Context())
-			var extending sync.WaitGroup
-			extending.Go(func() {
-				end(fmt.Errorf("the command was stopped: %w", keep(held, l, ttl.Duration)))
+		return supervised(cmd.Context(), args[1:], func(r *runner) error {
+			return t.use(readWrite, func(c *connection) error {
+				return runLocked(r, c, args[0], ttl.Duration, wait.Duration)
 			})
-			err = r.run(held, os.Stdin, os.Stdout, fmt.Sprint("LARDER_FENCE=", l.Fence()))
-			end(nil)
-			extending.Wait()
-			switch releaseErr := l.Release(cmd.Context()); {
-			case releaseErr == nil || errors.Is(err, larder.ErrLockLost):
-			case errors.Is(releaseErr, larder.ErrLockLost):
-				return fmt.Errorf("lock %q was lost before the command ended; raise --ttl", name)
-			default:
-				warn(releaseErr) // the command's work stands, and the lock will expire
-			}
-			return err
 		})
 	}
 	return cmd
+}
+
+func runLocked(r *runner, c *connection, name string, ttl, wait time.Duration) error {
+	l, err := acquire(r.interrupted, c, name, ttl, wait)
+	if errors.Is(err, larder.ErrLocked) {
+		warn(fmt.Errorf("lock %q is held; try later, or raise --wait", name))
+		return statusMiss
+	}
+	if err != nil {
+		return r.statusIfInterrupted(err)
+	}
+	err = runWhileRenewing(r, l, ttl)
+	releaseErr := l.Release(r.ctx)
+	switch {
+	case releaseErr == nil || errors.Is(err, larder.ErrLockLost):
+	case errors.Is(releaseErr, larder.ErrLockLost):
+		return fmt.Errorf("lock %q was lost before the command ended; raise --ttl", name)
+	default:
+		warn(releaseErr) // the command's work stands, and the lock will expire
+	}
+	return err
+}
+
+// runWhileRenewing renews the lock for as long as the job has a process, even
+// one that is being stopped. If the lock is lost, it stops the job.
+func runWhileRenewing(r *runner, l *larder.Lock, ttl time.Duration) error {
+	held, stopJob := context.WithCancelCause(r.ctx)
+	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(r.ctx))
+	var renewal sync.WaitGroup
+	renewal.Go(func() {
+		stopJob(fmt.Errorf("the command was stopped: %w", keep(renewing, l, ttl)))
+	})
+	defer renewal.Wait()
+	defer stopRenewing()
+	return r.run(held, os.Stdin, os.Stdout, fmt.Sprint("LARDER_FENCE=", l.Fence()))
 }
 
 // acquire returns ErrLocked if the lock is still held after the wait.

@@ -46,7 +46,7 @@ output and status, and is not cached.`,
 			if err != nil {
 				output = string(out.held)
 			}
-			return r.explain(err)
+			return r.statusIfInterrupted(err)
 		})
 		signal.Reset() // a reader that stalls must not make us deaf
 		_, writeErr := io.WriteString(os.Stdout, output)

@@ -10,31 +10,40 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 )
+
+const (
+	// stopGrace is how long a job has between SIGTERM and SIGKILL.
+	stopGrace = 5 * time.Second
+
+	// reapInterval is how often a running job's ended orphans are collected.
+	reapInterval = time.Second
+)
+
+// errKilled, as the cause of a context, stops a job with no grace.
+var errKilled = killedBy(syscall.SIGKILL)
 
 // runner runs the user's command, and passes on the signals that we get.
 type runner struct {
-	argv []string
+	ctx        context.Context // the program's; no signal ends it
+	argv       []string
+	afterStart func() // if set, it is called once the command has started
 
 	// interrupted ends at the first signal that asks us to go. Its cause is the
 	// exitStatus of a process that the signal killed.
 	interrupted context.Context
 
-	mu    sync.Mutex
-	child *child // nil between runs
+	mu  sync.Mutex
+	job *job // nil between runs
 }
 
 // newRunner catches signals from now on, so that none keeps us from releasing
 // a lock or a lease.
 func newRunner(ctx context.Context, argv []string) *runner {
-	ctx, interrupt := context.WithCancelCause(ctx)
-	r := &runner{argv: argv, interrupted: ctx}
-	signals := make(chan os.Signal, 8)
-	for _, s := range slices.Concat(endingSignals, otherSignals) {
-		if !signal.Ignored(s) { // as under nohup; the child inherits that
-			signal.Notify(signals, s)
-		}
-	}
+	interrupted, interrupt := context.WithCancelCause(ctx)
+	r := &runner{ctx: ctx, argv: argv, interrupted: interrupted}
+	signals := catchSignals()
 	go func() {
 		for s := range signals {
 			s := s.(syscall.Signal)
@@ -42,8 +51,8 @@ func newRunner(ctx context.Context, argv []string) *runner {
 			if slices.Contains(endingSignals, s) {
 				interrupt(killedBy(s))
 			}
-			if r.child != nil {
-				r.child.signal(s)
+			if r.job != nil {
+				r.job.forward(s)
 			}
 			r.mu.Unlock()
 		}
@@ -51,8 +60,19 @@ func newRunner(ctx context.Context, argv []string) *runner {
 	return r
 }
 
-// explain gives a wait that a signal ended the status of that signal.
-func (r *runner) explain(err error) error {
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	for _, s := range slices.Concat(endingSignals, otherSignals) {
+		if !signal.Ignored(s) { // as under nohup; the command inherits that
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
+}
+
+// statusIfInterrupted turns the error of a wait that a signal ended into the
+// exit status for that signal.
+func (r *runner) statusIfInterrupted(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return context.Cause(r.interrupted)
 	}
@@ -63,50 +83,83 @@ func (r *runner) explain(err error) error {
 func killedBy(s syscall.Signal) exitStatus { return exitStatus(128 + s) }
 
 // run runs the command once. If it fails, the error is its exitStatus. If ctx
-// ends first, the command is stopped and the error is the cause.
+// ends first, the job is stopped and the error is the cause.
+//
+// A command that is cut short cannot wait for what it started, so run then
+// stops the rest of the job. One that ends by itself may leave a daemon behind.
 func (r *runner) run(ctx context.Context, stdin io.Reader, stdout io.Writer, env ...string) error {
 	cmd := exec.Command(r.argv[0], r.argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = stdin, stdout, os.Stderr, append(os.Environ(), env...)
-	c, err := r.start(cmd)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, os.Stderr
+	cmd.Env = append(os.Environ(), env...)
+	j, err := r.start(cmd)
 	if err != nil {
 		return err
 	}
-	stopped := make(chan struct{})
-	spare := context.AfterFunc(ctx, func() {
-		c.stop()
-		close(stopped)
-	})
-	err = cmd.Wait()
-	if !spare() {
-		<-stopped
-		err = context.Cause(ctx)
-	}
-	r.mu.Lock()
-	r.child = nil
-	r.mu.Unlock()
+	defer r.forgetJob()
 
-	exit, failed := errors.AsType[*exec.ExitError](err)
-	if !failed {
-		return err
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	reaping := time.Tick(reapInterval)
+	for {
+		select {
+		case <-reaping:
+			j.reap()
+		case waitErr := <-exited:
+			signaled, err := exitOf(waitErr)
+			if signaled || r.interrupted.Err() != nil {
+				j.stop(graceFor(ctx))
+			}
+			return err
+		case <-ctx.Done():
+			j.stop(graceFor(ctx))
+			<-exited
+			return context.Cause(ctx)
+		}
 	}
-	if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
-		return killedBy(status.Signal())
-	}
-	return exitStatus(exit.ExitCode())
 }
 
-// start holds the mutex, so that a signal either prevents the child or reaches it.
-func (r *runner) start(cmd *exec.Cmd) (*child, error) {
+func graceFor(ctx context.Context) time.Duration {
+	if errors.Is(context.Cause(ctx), errKilled) {
+		return 0
+	}
+	return stopGrace
+}
+
+// start holds the mutex, so that a signal either prevents the job or reaches it.
+func (r *runner) start(cmd *exec.Cmd) (*job, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := context.Cause(r.interrupted); err != nil {
 		return nil, err
 	}
-	var err error
-	if r.child, err = startChild(cmd); err != nil {
+	j, err := startJob(cmd)
+	if err != nil {
 		return nil, cannotRun(err)
 	}
-	return r.child, nil
+	r.job = j
+	if r.afterStart != nil {
+		r.afterStart()
+	}
+	return j, nil
+}
+
+func (r *runner) forgetJob() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.job = nil
+}
+
+// exitOf turns the result of Wait into an exitStatus, if the command failed, and
+// reports whether a signal ended it.
+func exitOf(waitErr error) (signaled bool, err error) {
+	exit, failed := errors.AsType[*exec.ExitError](waitErr)
+	if !failed {
+		return false, waitErr
+	}
+	if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
+		return true, killedBy(status.Signal())
+	}
+	return false, exitStatus(exit.ExitCode())
 }
 
 // cannotRun does not wrap, or advice would take the error for a table's.
