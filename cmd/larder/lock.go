@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/background"
 )
 
 func lockCommand(t *target) *cobra.Command {
@@ -47,30 +47,19 @@ func runLocked(r *runner, c *connection, name string, ttl, wait time.Duration) e
 	if err != nil {
 		return r.statusIfInterrupted(err)
 	}
-	err = runWhileRenewing(r, l, ttl)
+	held := background.WhileRenewing(r.ctx, ttl, l.Extend, larder.ErrLockLost, func(ctx context.Context) {
+		err = r.run(ctx, os.Stdin, os.Stdout, fmt.Sprint("LARDER_FENCE=", l.Fence()))
+	})
 	releaseErr := l.Release(r.ctx)
 	switch {
-	case releaseErr == nil || errors.Is(err, larder.ErrLockLost):
-	case errors.Is(releaseErr, larder.ErrLockLost):
+	case errors.Is(err, larder.ErrLockLost):
+		return fmt.Errorf("the command was stopped: %w, since it expired or the store did not answer; check the store, or raise --ttl", err)
+	case !held || errors.Is(releaseErr, larder.ErrLockLost):
 		return fmt.Errorf("lock %q was lost before the command ended; raise --ttl", name)
-	default:
+	case releaseErr != nil:
 		warn(releaseErr) // the command's work stands, and the lock will expire
 	}
 	return err
-}
-
-// runWhileRenewing renews the lock for as long as the job has a process, even
-// one that is being stopped. If the lock is lost, it stops the job.
-func runWhileRenewing(r *runner, l *larder.Lock, ttl time.Duration) error {
-	held, stopJob := context.WithCancelCause(r.ctx)
-	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(r.ctx))
-	var renewal sync.WaitGroup
-	renewal.Go(func() {
-		stopJob(fmt.Errorf("the command was stopped: %w", keep(renewing, l, ttl)))
-	})
-	defer renewal.Wait()
-	defer stopRenewing()
-	return r.run(held, os.Stdin, os.Stdout, fmt.Sprint("LARDER_FENCE=", l.Fence()))
 }
 
 // acquire returns ErrLocked if the lock is still held after the wait.
@@ -86,26 +75,4 @@ func acquire(ctx context.Context, c *connection, name string, ttl, wait time.Dur
 		return nil, larder.ErrLocked
 	}
 	return l, err
-}
-
-// keep extends a lock until ctx ends, or returns why it could not. A store that
-// does not answer is tried again for as long as the lock is sure to stand.
-func keep(ctx context.Context, l *larder.Lock, ttl time.Duration) error {
-	for expires := time.Now().Add(ttl); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(ttl/4, time.Until(expires))):
-		}
-		start := time.Now()
-		attempt, cancel := context.WithDeadline(ctx, expires)
-		err := l.Extend(attempt, ttl)
-		cancel()
-		switch {
-		case err == nil:
-			expires = start.Add(ttl)
-		case errors.Is(err, larder.ErrLockLost) || !time.Now().Before(expires):
-			return fmt.Errorf("%w, since it expired or the store did not answer; check the store, or raise --ttl", larder.ErrLockLost)
-		}
-	}
 }

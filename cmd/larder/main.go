@@ -16,7 +16,8 @@ import (
 var version string
 
 func main() {
-	// The library warns when it joins a table of other sizes, as we mean it to.
+	// The library warns when a table has other sizes than were asked for, but the
+	// command means to join a table whatever its sizes.
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	root := rootCommand()
 	root.SetArgs(maskNegatives(root, os.Args[1:]))
@@ -55,7 +56,10 @@ The exit status is 0 for success, 1 for a miss and 2 for an error.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Entries:", []*cobra.Command{getCommand(t), setCommand(t), deleteCommand(t), incrCommand(t), keysCommand(t), inspectCommand(t), flushCommand(t)}},
+		{"Entries:", []*cobra.Command{
+			getCommand(t), setCommand(t), deleteCommand(t), incrCommand(t),
+			keysCommand(t), inspectCommand(t), invalidateCommand(t), flushCommand(t),
+		}},
 		{"Running commands:", []*cobra.Command{rememberCommand(t), everyCommand(t), lockCommand(t)}},
 		{"Stores:", []*cobra.Command{createCommand(t), listCommand(t), statsCommand(t), topCommand(t), checkCommand(t), destroyCommand(t)}},
 	} {

@@ -36,15 +36,10 @@ func TestURLsReachAClusterAndASentinelsMaster(t *testing.T) {
 }
 
 func TestALockIsGivenUpWhenRedisIsGone(t *testing.T) {
-	const ttl = 300 * time.Millisecond
 	server := testredis.Start(t)
+	r := &runner{ctx: t.Context(), interrupted: t.Context(), argv: []string{"sleep", "600"}, afterStart: server.Kill}
 	err := (&target{url: "redis://" + server.Addr + "?app=shop"}).use(readWrite, func(c *connection) error {
-		l, err := c.TryLock(t.Context(), "deploy", ttl)
-		if err != nil {
-			return err
-		}
-		server.Kill()
-		return keep(t.Context(), l, ttl)
+		return runLocked(r, c, "deploy", 300*time.Millisecond, 0)
 	})
 	if !errors.Is(err, larder.ErrLockLost) {
 		t.Errorf("got %v, want ErrLockLost", err)

@@ -25,12 +25,13 @@ func setCommand(t *target) *cobra.Command {
 		Long:  "Store VALUE, or else standard input, as a string, byte for byte.",
 		Example: `  larder set greeting hello --ttl 30s
   larder set logo < logo.png
-  larder set product:7 '{"id": 7, "name": "Jam"}' --json --ttl 5m`,
+  larder set product:7 '{"id": 7, "name": "Jam"}' --json --ttl 5m --tag products`,
 		Args: argCount(1, 2),
 	}
 	ttl := duration{Duration: larder.Forever}
 	cmd.Flags().Var(&ttl, "ttl", "how long to keep the value")
 	asJSON := cmd.Flags().Bool("json", false, "store JSON, which Go code reads as a struct, map, slice or number")
+	tags := cmd.Flags().StringArray("tag", nil, "a `tag` by which 'larder invalidate' removes the value; repeat it for several")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, key, input := cmd.Context(), args[0], io.Reader(os.Stdin)
 		if len(args) == 2 {
@@ -45,13 +46,13 @@ func setCommand(t *target) *cobra.Command {
 				// As after any Set that is refused, the old value is out of date.
 				return cmp.Or(c.Delete(ctx, key), c.tooLarge("the value"))
 			case !*asJSON:
-				return larder.Set(ctx, c.Cache, key, string(value), ttl.Duration)
+				return larder.Set(ctx, c.Cache, key, string(value), ttl.Duration, larder.Tags(*tags...))
 			}
 			data, err := parseJSON(value)
 			if err != nil {
 				return fmt.Errorf("the value is not JSON (%w); correct it, or leave out --json to store text", err)
 			}
-			return larder.Set(ctx, c.Cache, key, data, ttl.Duration)
+			return larder.Set(ctx, c.Cache, key, data, ttl.Duration, larder.Tags(*tags...))
 		})
 	}
 	return cmd
@@ -116,6 +117,18 @@ func deleteCommand(t *target) *cobra.Command {
 		Args:    argCount(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, keys []string) error {
 			return t.use(readWrite, func(c *connection) error { return c.Delete(cmd.Context(), keys...) })
+		},
+	}
+}
+
+func invalidateCommand(t *target) *cobra.Command {
+	return &cobra.Command{
+		Use:     "invalidate TAG...",
+		Short:   "Remove the scope's entries that have any of the tags",
+		Example: "  larder invalidate products prices",
+		Args:    argCount(1, math.MaxInt),
+		RunE: func(cmd *cobra.Command, tags []string) error {
+			return t.use(readWrite, func(c *connection) error { return c.Invalidate(cmd.Context(), tags...) })
 		},
 	}
 }
