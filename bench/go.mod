@@ -19,6 +19,11 @@ require (
 )
 
 require (
+	github.com/pilagod/gorm-cursor-paginator/v2 v2.7.0 // indirect
+	gorm.io/driver/mysql v1.5.7 // indirect
+)
+
+require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
@@ -36,6 +41,7 @@ require (
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
+	github.com/larder/larder/integration v0.0.0
 	github.com/vmihailenco/go-tinylfu v0.2.2 // indirect
 	github.com/vmihailenco/msgpack/v5 v5.3.4 // indirect
 	github.com/vmihailenco/tagparser/v2 v2.0.0 // indirect
@@ -54,3 +60,5 @@ require (
 )
 
 replace github.com/larder/larder => ../
+
+replace github.com/larder/larder/integration => ../integration

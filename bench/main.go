@@ -44,6 +44,7 @@ func main() {
 		{"shop", interfaces.Shop},
 		{"cursors", pagination.Cursors},
 		{"pages", pagination.Pages},
+		{"gorm", pagination.GORM},
 	}
 	var names []string
 	for _, s := range suites {

@@ -29,16 +29,19 @@ func driverArg(arg any) any {
 	return arg
 }
 
-// identity starts the label of a list's cursors. Every field of a label is
-// tagged and delimited, so that no two lists or filters share one.
-func identity(purpose string, d Dialect, order []Column) []byte {
+// A cursor is sealed under a label, and opens only under the same one. The
+// label is the list's identity followed by the query's arguments. Every field
+// is tagged and delimited, so that no two lists or filters share a label.
+
+// identity returns the part of the label that is fixed for a list.
+func identity(purpose string, d Dialect, order []Column) string {
 	b := appendField(nil, 'K', purpose)
 	b = appendField(b, 'D', d.name)
 	for _, c := range order {
 		b = appendField(b, 'C', c.name)
 		b = fmt.Appendf(b, "%t,%t,%t;", c.desc, c.nullable, c.nullsFirst)
 	}
-	return b
+	return string(b)
 }
 
 // label returns the purpose under which cursors for these arguments are sealed.
@@ -46,14 +49,15 @@ func (l *List) label(args []any) (string, error) {
 	b := append(make([]byte, 0, 256), l.identity...)
 	for i, arg := range args {
 		var err error
-		if b, err = appendArg(b, arg); err != nil {
+		b, err = appendArg(b, arg)
+		if err != nil {
 			return "", fmt.Errorf("keyset: cannot bind a cursor to argument %d (%T); pass plain data, or wrap it in Unbound: %w", i+1, arg, err)
 		}
 	}
 	return string(b), nil
 }
 
-// appendArg spells the value that the database would receive: 7, int64(7) and
+// appendArg encodes the value that the database would receive: 7, int64(7) and
 // a pointer to 7 are one filter, in every process.
 func appendArg(b []byte, arg any) ([]byte, error) {
 	switch arg := arg.(type) {
@@ -84,7 +88,7 @@ func appendArg(b []byte, arg any) ([]byte, error) {
 	}
 }
 
-// appendComposite spells what only some drivers accept, such as pgx's arrays.
+// appendComposite encodes what only some drivers accept, such as pgx's arrays.
 func appendComposite(b []byte, arg any) ([]byte, error) {
 	list := reflect.Indirect(reflect.ValueOf(arg))
 	if list.Kind() != reflect.Slice && list.Kind() != reflect.Array {
@@ -93,7 +97,8 @@ func appendComposite(b []byte, arg any) ([]byte, error) {
 	b = binary.AppendUvarint(append(b, 'l'), uint64(list.Len()))
 	for i := range list.Len() {
 		var err error
-		if b, err = appendArg(b, list.Index(i).Interface()); err != nil {
+		b, err = appendArg(b, list.Index(i).Interface())
+		if err != nil {
 			return nil, err
 		}
 	}

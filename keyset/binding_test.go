@@ -79,7 +79,7 @@ func TestCursorIsBoundToTheValuesOfTheArguments(t *testing.T) {
 		{{sql.Named("a", 7)}}, {{sql.Named("b", 7)}},
 		{{7, keyset.Unbound(1)}, {7, keyset.Unbound(now)}}, {{keyset.Unbound(1), 7}},
 	}
-	l := database{dialect: keyset.SQLite}.list(byID)
+	l := newList(keyset.SQLite, byID)
 	for i, issuer := range groups {
 		token := cursorAfter(l, []any{int64(1)}, issuer[0]...)
 		for j, group := range groups {
@@ -93,26 +93,26 @@ func TestCursorIsBoundToTheValuesOfTheArguments(t *testing.T) {
 }
 
 func TestArgumentThatCannotBeBoundIsNamed(t *testing.T) {
-	_, err := resume(database{dialect: keyset.SQLite}.list(byID), "", 1, struct{ tenant int }{7})
+	_, err := resume(newList(keyset.SQLite, byID), "", 1, struct{ tenant int }{7})
 	wantError(t, err, "argument 2", "Unbound")
 }
 
 func TestAlteredCursorAndJunkAreInvalidBeforeAnyQuery(t *testing.T) {
-	l := database{dialect: keyset.SQLite}.list(byID)
+	l := newList(keyset.SQLite, byID)
 	token := cursorAfter(l, []any{int64(1)})
 	bad := []string{strings.Repeat("A", 1<<20), token[1:], token + "A"}
 	for i, c := range token {
 		bad = append(bad, token[:i]+string(c^1)+token[i+1:])
 	}
 	for _, token := range bad {
-		if _, err := keyset.Fetch(ctx, nil, l, keyset.Request{Cursor: token}, scanID(1), "SELECT 1"); !errors.Is(err, cursor.ErrInvalid) {
+		if _, err := keyset.Fetch(t.Context(), nil, l, keyset.Request{Cursor: token}, keyset.Struct[struct{}], "SELECT 1"); !errors.Is(err, cursor.ErrInvalid) {
 			t.Errorf("%.80s: got %v", token, err)
 		}
 	}
 }
 
 func TestOneListServesManyQueriesConcurrently(t *testing.T) {
-	l := database{dialect: keyset.Postgres}.list(byID)
+	l := newList(keyset.Postgres, byID)
 	var workers sync.WaitGroup
 	for range 4 {
 		workers.Go(func() {

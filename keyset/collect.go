@@ -2,102 +2,184 @@ package keyset
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 )
 
-// Collect turns the rows that q returned into a page, calling scan once for
-// each item. The caller closes rows.
+// Collect turns the rows that q returned into a page, calling scan for each
+// item. The caller closes rows.
 func Collect[T any](q *Query, rows Rows, scan func(Row) (T, error)) (Page[T], error) {
-	items, ends, err := read(q, rows, scan)
+	result, err := readPage(q, rows, scan)
 	if err != nil {
 		return Page[T]{}, err
 	}
-	onward, err := q.seal(ends.onward)
-	if err != nil {
-		return Page[T]{}, err
-	}
-	back, err := q.seal(ends.back)
-	if err != nil {
-		return Page[T]{}, err
-	}
-	if q.from.backward {
-		slices.Reverse(items)
-		onward, back = back, onward
-	}
-	return Page[T]{Items: items, PageInfo: PageInfo{NextCursor: onward, HasMore: onward != nil, PreviousCursor: back}}, nil
+	return result.page(q.request)
 }
 
-// pageEnds are where the neighbouring pages start: onward in the direction of
-// travel, and back against it. One with no key has no page.
-type pageEnds struct{ onward, back position }
+// pageResult is a page in the direction of travel, before its cursors are sealed.
+type pageResult[T any] struct {
+	items []T
+	keys  [][]value // of each item, if row cursors were asked for
 
-// read returns the items in the direction of travel.
-func read[T any](q *Query, rows Rows, scan func(Row) (T, error)) ([]T, pageEnds, error) {
-	items := make([]T, 0, min(q.limit, 128))
+	// The neighbouring pages start at these: onward in the direction of travel,
+	// and back against it. A position with no key has no page.
+	onward, back position
+}
+
+// readPage reads all the rows of q.
+func readPage[T any](q *Query, rows Rows, scan func(Row) (T, error)) (pageResult[T], error) {
+	request := q.request
+	result := pageResult[T]{items: make([]T, 0, min(request.limit, 128))}
 	// From an empty page, the way back starts at the row that led here.
-	ends := pageEnds{back: position{key: q.from.key, backward: !q.from.backward, inclusive: !q.from.inclusive}}
+	result.back = position{key: request.from.key, backward: !request.from.backward, inclusive: !request.from.inclusive}
+
 	row := newKeyedRow(q, rows)
-	for {
-		if more, err := row.next(); !more {
-			return items, ends, err
+	more, err := startPage(q, row, scan)
+	for more && err == nil && len(result.items) < request.limit {
+		err = result.addItem(request, row, scan)
+		if err == nil {
+			more, err = row.next()
 		}
-		if len(items) == q.limit {
-			last, err := q.lastKey(row)
-			if err != nil {
-				return nil, ends, err
-			}
-			ends.onward = position{key: last, backward: q.from.backward}
-			continue // to the end of the rows, where a driver reports late errors
-		}
-		item, err := scan(row)
-		if err == nil && !row.scanned {
-			err = errors.New("keyset: the scan function returned without a successful call of Scan")
-		}
-		if err == nil && len(items) == 0 && q.from.key != nil {
-			ends.back.inclusive = false
-			ends.back.key, err = q.boundaryKey(row)
-		}
-		if err != nil {
-			return nil, ends, err
-		}
-		items = append(items, item)
 	}
+	if more && err == nil {
+		result.onward, err = endPage(request, row)
+	}
+	return result, err
 }
 
-// boundaryKey returns the key of the row scanned last, which starts or ends the page.
-func (q *Query) boundaryKey(row *keyedRow) ([]value, error) {
-	key, err := row.key()
-	if err == nil && !q.from.inclusive && slices.EqualFunc(key, q.from.key, value.equal) {
-		err = fmt.Errorf("keyset: the cursor does not advance: a value of %q does not compare equal to itself", names(row.order))
+// startPage moves to the first row of the page, and reports whether there is one.
+func startPage[T any](q *Query, row *keyedRow, scan func(Row) (T, error)) (bool, error) {
+	more, err := row.next()
+	guarded := q.statement.startsAtBoundary || q.statement.audit != nil
+	if err != nil || !guarded {
+		return more, err
 	}
-	return key, err
+	if !more {
+		return false, q.needsAudit()
+	}
+	if columns, err := row.Columns(); err == nil {
+		row.setWidth(len(columns))
+	} else {
+		// These rows do not tell how many columns they have, but scan knows.
+		var counter columnCounter
+		_, _ = scan(&counter) // It fails by design.
+		row.setWidth(int(counter))
+	}
+	if err := row.scanHidden(); err != nil {
+		return false, err
+	}
+	keep, err := q.checkCursor(row)
+	if err != nil || keep {
+		return keep, err
+	}
+	return row.next()
 }
 
-// lastKey returns the key of the page's last row, and checks the extra row that
-// is current: were the two to tie, the next page would skip it.
-func (q *Query) lastKey(row *keyedRow) ([]value, error) {
-	last, err := q.boundaryKey(row)
+// columnCounter is a Row that only counts the destinations that it is given.
+type columnCounter int
+
+// Scan implements Row.
+func (c *columnCounter) Scan(dest ...any) error {
+	*c = columnCounter(len(dest))
+	return errors.New("keyset: this call only counts the columns")
+}
+
+// addItem scans the current row into the page.
+func (r *pageResult[T]) addItem(request *pageRequest, row *keyedRow, scan func(Row) (T, error)) error {
+	item, err := scan(row)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := row.skip(); err != nil {
-		return nil, err
+	if !row.scanned {
+		return errors.New("keyset: the scan function returned without a successful call of Scan")
+	}
+	if err := row.checkSortLength(); err != nil {
+		return err
+	}
+	r.items = append(r.items, item)
+
+	leadsBack := len(r.items) == 1 && request.from.key != nil
+	if !leadsBack && !request.rowCursors {
+		return nil
+	}
+	key, err := row.key()
+	if err != nil {
+		return err
+	}
+	// A cursor cannot tell two rows with one key apart, so it would skip one.
+	tiesWithCursor := leadsBack && !request.from.inclusive && sameKey(request.from.key, key)
+	tiesWithPrevious := len(r.keys) > 0 && sameKey(r.keys[len(r.keys)-1], key)
+	if tiesWithCursor || tiesWithPrevious {
+		return request.list.tieError(key)
+	}
+	if leadsBack {
+		r.back.key, r.back.inclusive = key, false
+	}
+	if request.rowCursors {
+		r.keys = append(r.keys, key)
+	}
+	return nil
+}
+
+// endPage is called on the first row after a full page, and returns where the
+// next page starts.
+func endPage(request *pageRequest, row *keyedRow) (position, error) {
+	last, err := row.key() // The hidden columns are still those of the last item.
+	if err != nil {
+		return position{}, err
+	}
+	if err := row.scanHidden(); err != nil {
+		return position{}, err
+	}
+	if err := row.checkSortLength(); err != nil {
+		return position{}, err
 	}
 	extra, err := row.key()
-	if err == nil && slices.EqualFunc(extra, last, value.equal) {
-		err = fmt.Errorf("keyset: sort column %q is declared Unique, but two rows tie on the whole order", row.order[len(row.order)-1].name)
+	if err != nil {
+		return position{}, err
 	}
-	return last, err
+	if sameKey(last, extra) {
+		return position{}, request.list.tieError(last)
+	}
+	for row.rows.Next() { //nolint:revive // Some drivers report an error only after the last row.
+	}
+	return position{key: last, backward: request.from.backward}, row.rows.Err()
 }
 
-func (q *Query) seal(p position) (*string, error) {
+// page puts the result in the list's order and seals its cursors.
+func (r pageResult[T]) page(request *pageRequest) (Page[T], error) {
+	next, previous := r.onward, r.back
+	if request.from.backward {
+		slices.Reverse(r.items)
+		slices.Reverse(r.keys)
+		next, previous = previous, next
+	}
+	page := Page[T]{Items: r.items, PageInfo: PageInfo{HasMore: next.key != nil}}
+	var err error
+	page.PageInfo.NextCursor, err = request.sealIfAny(next)
+	if err != nil {
+		return Page[T]{}, err
+	}
+	page.PageInfo.PreviousCursor, err = request.sealIfAny(previous)
+	if err != nil {
+		return Page[T]{}, err
+	}
+	if request.rowCursors {
+		page.Cursors = make([]string, len(r.keys))
+	}
+	for i, key := range r.keys {
+		page.Cursors[i], err = request.seal(position{key: key, rowCursor: true})
+		if err != nil {
+			return Page[T]{}, err
+		}
+	}
+	return page, nil
+}
+
+// sealIfAny returns the cursor for p, or nil if there is no page at p.
+func (r *pageRequest) sealIfAny(p position) (*string, error) {
 	if p.key == nil {
 		return nil, nil
 	}
-	token, err := q.list.codec.Seal(q.label, p.appendTo(make([]byte, 0, 64)))
-	if err != nil {
-		return nil, fmt.Errorf("keyset: the values of %q are too long: %w", names(q.list.order), err)
-	}
-	return &token, nil
+	token, err := r.seal(p)
+	return &token, err
 }

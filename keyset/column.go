@@ -50,6 +50,7 @@ func reversed(order []Column) []Column {
 	return order
 }
 
+// checkOrder verifies that order gives every row a position of its own.
 func checkOrder(order []Column) error {
 	if len(order) == 0 {
 		return errors.New("the order has no columns")
@@ -58,7 +59,7 @@ func checkOrder(order []Column) error {
 		if c.name == "" || strings.ContainsRune(c.name, 0) {
 			return fmt.Errorf("%q is not a column name", c.name)
 		}
-		if slices.ContainsFunc(order[:i], func(earlier Column) bool { return earlier.name == c.name }) {
+		if indexOf(order, c.name) < i {
 			return fmt.Errorf("column %q is in the order twice", c.name)
 		}
 	}
@@ -69,6 +70,11 @@ func checkOrder(order []Column) error {
 		return fmt.Errorf("the order ends in %q, which is nullable; NULLs tie even in a unique column", last.name)
 	}
 	return nil
+}
+
+// indexOf returns where the column of that name first is in columns, or -1.
+func indexOf(columns []Column, name string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.name == name })
 }
 
 func names(order []Column) []string {

@@ -23,7 +23,9 @@ func (d Dialect) quote(name string) string {
 	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 }
 
-// nullsFirst reports where the database puts c's NULLs when not told.
+// nullsFirst reports whether an ordinary index, read in c's direction, has the
+// NULLs first. PostgreSQL sorts NULL as the largest value, and the others as
+// the smallest.
 func (d Dialect) nullsFirst(c Column) bool {
 	return c.desc == (d == Postgres)
 }
@@ -39,5 +41,18 @@ func (d Dialect) verbatim(column string) string {
 		return "CONCAT(" + column + ")"
 	default:
 		return "+" + column // the same value, without its declared type
+	}
+}
+
+// exactValueAdvice says how to make a sort value return to the server exactly.
+func (d Dialect) exactValueAdvice() string {
+	switch d {
+	case Postgres:
+		return "set extra_float_digits to 1 or more and DateStyle to ISO, and leave the driver's conversions, " +
+			"such as pgx's ScanLocation, at their defaults"
+	case MySQL:
+		return "connect with charset=utf8mb4, and sort by a CAST of a computed number to DOUBLE or DECIMAL"
+	default:
+		return "turn the driver's conversions off, or sort by a CAST of the column to one type"
 	}
 }

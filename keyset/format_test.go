@@ -6,19 +6,20 @@ import (
 	"encoding/hex"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/larder/larder/cursor"
 )
 
-// These vectors are version 1 of the format. Cursors in users' hands depend on
+// These vectors are versions 1 and 2 of the format. Cursors in users' hands depend on
 // them: add vectors for a new version, and never change these.
 
 func text(s string) value { return value{kind: kindText, data: []byte(s)} }
 
 func samePosition(a, b position) bool {
-	return a.backward == b.backward && a.inclusive == b.inclusive && slices.EqualFunc(a.key, b.key, value.equal)
+	return a.backward == b.backward && a.inclusive == b.inclusive && a.rowCursor == b.rowCursor && slices.EqualFunc(a.key, b.key, value.equal)
 }
 
 func TestPayloadFormatIsPinned(t *testing.T) {
@@ -31,6 +32,14 @@ func TestPayloadFormatIsPinned(t *testing.T) {
 		"04" + "b7012026a01a02f5403b4c5def": {key: []value{text("2026-01-02T03:4.5 +")}},
 		"04" + "3612b34f":                   {key: []value{{kind: kindTime, data: []byte("12:34")}}},
 		"04" + "8802" + "00112233445566778899aabbccddeeff": {key: []value{text("00112233-4455-6677-8899-aabbccddeeff")}},
+
+		"0801" + "1102": {key: []value{intValue(1)}, rowCursor: true},
+		"0900" + "aa01" + "00000000000000076869" + "9b01" + "0000000000000008ff" + "8c01" + "0000000000000009": {
+			key: []value{
+				{kind: kindTextExcerpt, number: 7, data: []byte("hi")}, {kind: kindBytesExcerpt, number: 8, data: []byte{255}}, {kind: kindDigest, number: 9},
+			},
+			backward: true,
+		},
 	} {
 		if got := hex.EncodeToString(p.appendTo(nil)); got != vector {
 			t.Errorf("%v is written as %s, want %s", p, got, vector)
@@ -39,6 +48,17 @@ func TestPayloadFormatIsPinned(t *testing.T) {
 		if got, err := parsePosition(payload, nullableOrder(len(p.key))); err != nil || !samePosition(got, p) {
 			t.Errorf("%s is read as %v, %v; want %v", vector, got, err, p)
 		}
+	}
+}
+
+func TestCompressedPayloadAndExcerptArePinned(t *testing.T) {
+	payload, _ := hex.DecodeString("0802" + "3bcc9891898000")
+	if got, err := parsePosition(payload, nullableOrder(1)); err != nil || !got.key[0].equal(text("hihihihihihi")) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	want := value{kind: kindTextExcerpt, number: 8237284267948292059, data: bytes.Repeat([]byte("é"), 200)}
+	if got := text(strings.Repeat("é", 300)).excerpt(); !got.equal(want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -1,10 +1,3 @@
-// Package keyset pages through the result of a SQL query by position instead
-// of offset, so that a deep page costs what an early one does and no row is
-// skipped or repeated when others are inserted or deleted.
-//
-// Define a [List] once, then call [Fetch] for a page or [All] for every row.
-// Both take your own SELECT, with its filter and without ORDER BY or LIMIT.
-// [List.Build] and [Collect] are the two steps under them, for other drivers.
 package keyset
 
 import (
@@ -24,12 +17,13 @@ var ErrInvalidLimit = errors.New("invalid limit")
 // It is safe for concurrent use.
 type List struct {
 	codec        *cursor.Codec
+	purpose      string
 	dialect      Dialect
 	order        []Column
-	identity     []byte // what every cursor of this list is bound to
+	identity     string // the purpose, dialect and order, which every cursor is bound to
 	defaultLimit int
 	maxLimit     int
-	statements   *statementCache
+	statements   *statementCache // shared with the lists that are derived from this one
 }
 
 // New defines a list. The purpose names it, so that its cursors are useless on
@@ -49,6 +43,7 @@ func New(codec *cursor.Codec, purpose string, d Dialect, order ...Column) (*List
 	}
 	return &List{
 		codec:        codec,
+		purpose:      purpose,
 		dialect:      d,
 		order:        slices.Clone(order),
 		identity:     identity(purpose, d, order),
@@ -67,6 +62,7 @@ func (l *List) WithLimits(def, max int) *List { //nolint:revive // max is the na
 	return &limited
 }
 
+// pageSize applies the default and the maximum to a requested limit.
 func (l *List) pageSize(limit int) (int, error) {
 	switch {
 	case l.defaultLimit < 1 || l.defaultLimit > l.maxLimit:
@@ -76,6 +72,6 @@ func (l *List) pageSize(limit int) (int, error) {
 	case limit == 0:
 		limit = l.defaultLimit
 	}
-	// The query asks for one more row, which must not overflow.
-	return min(limit, l.maxLimit, math.MaxInt32-1), nil
+	// The query asks for up to two more rows, which must not overflow.
+	return min(limit, l.maxLimit, math.MaxInt32-2), nil
 }

@@ -4,15 +4,107 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// mysqlSortWholeValues starts a SELECT. By default the servers sort on the
-// first 1,024 bytes of a value but compare all of it, which skips rows that
-// differ later. This covers any value that fits in a cursor; MariaDB reads the
-// first comment and MySQL the second.
-const mysqlSortWholeValues = "/*M! SET STATEMENT max_sort_length=12288 FOR */ SELECT /*+ SET_VAR(max_sort_length=12288) */"
+// MySQL and MariaDB sort on the first max_sort_length bytes of a value's sort
+// key, but compare the whole value. Rows that differ only after that would be
+// skipped, so each statement raises the setting. If two neighbouring rows are
+// too long even for that, the page is read again with a higher one.
+const (
+	defaultSortLength = 12 << 10
+	longSortLength    = 64 << 10 // also for Build, which cannot try again
+	maxSortLength     = 8 << 20  // the most that the servers accept
+
+	sortKeyExpansion = 4        // bytes of sort key for each byte of text
+	minSortBuffer    = 16 << 20 // for a statement that raises the sort length above the default
+)
+
+// isOverlong reports whether the server may sort a value of size bytes by only a part of it.
+func (p precautions) isOverlong(size int) bool { return size*sortKeyExpansion > p.sortLength }
+
+// needsLargerSortBuffer reports whether err is the server's "Out of sort memory",
+// and a larger buffer can be had. MySQL sorts whole rows, and the hidden columns
+// make a row with a long sort value twice as large.
+func (p precautions) needsLargerSortBuffer(err error) bool {
+	return err != nil && p.sortLength == defaultSortLength && strings.Contains(err.Error(), "Out of sort memory")
+}
+
+// longerSortError asks for a sort length that covers a value of size bytes.
+func longerSortError(care precautions, column string, size int) error {
+	reason := fmt.Sprintf("sort column %q has values of %d bytes, and the server sorts on only a part of them", column, size)
+	if size*sortKeyExpansion > maxSortLength {
+		return fmt.Errorf("keyset: %s; sort by LEFT(%s, 1000) instead", reason, column)
+	}
+	// Powers of two keep the number of statements small.
+	care.sortLength = min(2<<bits.Len(uint(size*sortKeyExpansion)), maxSortLength)
+	return &retryError{with: care, reason: reason}
+}
+
+// withMySQLSettings adds the settings that a SELECT needs for its duration.
+// MariaDB reads them from the first comment, and MySQL from the second.
+func (w *sqlWriter) withMySQLSettings(selection string) string {
+	var settings []string
+	if w.firstPage() || slices.ContainsFunc(w.key, mayBeLong) {
+		settings = append(settings, "max_sort_length="+strconv.Itoa(w.sortLength))
+		if w.sortLength > defaultSortLength {
+			// The buffer must hold 15 rows, which may have two long columns.
+			settings = append(settings, "sort_buffer_size="+strconv.Itoa(max(32*w.sortLength, minSortBuffer)))
+		}
+	}
+	var mariadb, hints string
+	if settings != nil {
+		mariadb = "/*M! SET STATEMENT " + strings.Join(settings, ", ") + " FOR */ "
+	}
+	if slices.ContainsFunc(w.key, mayBeRounded) {
+		// A condition that MySQL pushes into a grouped subquery sees an AVG
+		// before it is rounded to the value that is sorted and returned.
+		settings = append(settings, "optimizer_switch='derived_condition_pushdown=off'")
+	}
+	if settings != nil {
+		hints = " /*+ SET_VAR(" + strings.Join(settings, ") SET_VAR(") + ") */"
+	}
+	return mariadb + "SELECT" + hints + strings.TrimPrefix(selection, "SELECT")
+}
+
+// mayBeLong reports whether the column that holds v may hold long values.
+func mayBeLong(v value) bool {
+	return v.kind == kindText || v.kind == kindBytes || v.kind == kindNull || v.isExcerpt()
+}
+
+func mayBeRounded(v value) bool { return v.kind == kindDecimal || v.kind == kindFloat }
+
+func (w *sqlWriter) mysqlBranch(spans []span) string {
+	text := w.fromSubquery(w.source.text()) + w.where(spans)
+	order := slices.Clone(w.order)
+	if spans != nil {
+		order[0].nullable = false // The NULLs that need moving are in a branch of their own.
+		hasValues := slices.ContainsFunc(spans, func(s span) bool { return !w.leadIsNull(s) })
+		if !hasValues {
+			// This matches nothing, but stops MariaDB from looking up the NULLs
+			// as one key and reading them from the first.
+			text += " OR " + w.column(0) + " < NULL"
+		}
+	}
+	return text + w.orderBy(order) + w.limitClause()
+}
+
+// mysqlTypedUnion is the union for a first page. A UNION reports an ENUM as
+// text, which would hide it from mysqlKinds. An empty join brings the true
+// types along, as further hidden columns.
+func (w *sqlWriter) mysqlTypedUnion(branches [][]span) string {
+	columns := make([]string, len(w.order))
+	for i := range columns {
+		columns[i] = w.column(i)
+	}
+	w.result.hidden += len(columns)
+	return w.selectList() + ", types.*" + w.union(branches) +
+		" LEFT JOIN (SELECT " + strings.Join(columns, ", ") + w.from() + " LIMIT 0) AS types ON FALSE" +
+		w.orderBy(w.pageOrder()) + w.limitClause()
+}
 
 // mysqlKinds returns how to bind each sort value. They all arrive as text, and
 // MySQL compares text with a number as two doubles.
@@ -30,7 +122,7 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 	kinds := make([]kind, len(order))
 	for i, c := range order {
 		var typeName string
-		for _, t := range types { // the last match: see sqlWriter.statement
+		for _, t := range types { // The last match counts: see mysqlTypedUnion.
 			if strings.EqualFold(t.Name(), c.name) {
 				typeName = strings.TrimPrefix(t.DatabaseTypeName(), "UNSIGNED ")
 			}
@@ -59,48 +151,44 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 }
 
 // mysqlValue turns the text that MySQL sent into a value of kind k.
-func mysqlValue(text []byte, k kind) (value, error) {
+func mysqlValue(src any, k kind) (value, error) {
+	v, err := valueOf(src)
+	if err != nil || v.kind == kindNull {
+		return v, err
+	}
 	switch k {
 	case kindInt:
-		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-			return valueOf(n)
+		if n, err := strconv.ParseInt(string(v.data), 10, 64); err == nil {
+			return intValue(n), nil
 		}
-		k = kindDecimal // unsigned, and above the largest int64
+		k = kindDecimal // It is unsigned, and above the largest int64.
 	case kindFloat:
-		f, err := strconv.ParseFloat(string(text), 64)
-		if err != nil {
-			return value{}, err
-		}
-		return valueOf(f)
+		f, err := strconv.ParseFloat(string(v.data), 64)
+		return floatValue(f), err
 	case kindSessionTime:
-		if len(text) == 0 {
+		if len(v.data) == 0 {
 			return value{}, errors.New("the page starts at a TIMESTAMP in the hour that summer time repeats, " +
 				"where the server cannot compare; connect with time_zone='+00:00'")
 		}
 	}
-	return value{kind: k, data: text}, nil
+	return value{kind: k, data: v.data}, nil
 }
 
-// repeats returns a condition that holds if the position's value in column i
-// is a time that happens twice in the session's zone, or "" if it cannot be.
-// The server sorts a TIMESTAMP by its instant but compares it in local time, so
-// such a page would skip or repeat rows. Instead the condition lets any row
-// through and blanks its sort value, which mysqlValue refuses.
-func (w *sqlWriter) repeats(i int) string {
-	if w.firstPage() || w.key[i].kind != kindSessionTime {
+// inRepeatedHour returns a condition that holds if the position's value in
+// column i is a time that happens twice in the session's zone, or "" if it
+// cannot be. The server sorts a TIMESTAMP by its instant but compares it in
+// local time, so such a page would skip or repeat rows. Instead the condition
+// lets any row through and blanks its sort value, which mysqlValue refuses.
+func (w *sqlWriter) inRepeatedHour(i int) string {
+	if w.firstPage() || w.key[i].kind != kindSessionTime || w.key[i].variant() == variantZeroDate {
 		return ""
 	}
-	return "UNIX_TIMESTAMP(" + w.param(i) + " + INTERVAL 1 HOUR) - UNIX_TIMESTAMP(" + w.param(i) + ") > 3601"
-}
-
-// mayBeLong reports whether a column that holds v might need mysqlSortWholeValues.
-func mayBeLong(v value) bool {
-	return v.kind == kindText || v.kind == kindBytes || v.kind == kindNull
+	return "UNIX_TIMESTAMP(" + w.placeholder(i) + " + INTERVAL 1 HOUR) - UNIX_TIMESTAMP(" + w.placeholder(i) + ") > 3601"
 }
 
 func mysqlPlaceholder(v value) string {
 	if v.kind == kindDecimal {
-		return "CAST(? AS DECIMAL(65, " + strconv.Itoa(v.scale()) + "))"
+		return "CAST(? AS DECIMAL(65, " + strconv.Itoa(int(v.variant())) + "))"
 	}
 	return "?"
 }

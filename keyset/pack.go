@@ -4,21 +4,32 @@ import (
 	"bytes"
 	"encoding/hex"
 	"slices"
-	"strings"
 )
 
 // Times, numbers and UUIDs travel as the database's own text, since that is
 // lossless. Packing keeps their cursors short all the same.
 //
-// A character of the alphabet takes half a byte: its index. Any other is an
-// escape and then its two halves. An escape also fills an odd last byte.
+// A character of the alphabet takes one nibble, which is its index. Any other
+// takes three: the escape, then the two halves of its byte. An escape also pads
+// the last byte.
 const (
 	alphabet = "0123456789-:. +"
 	escape   = 15
 	uuidSize = 16
 )
 
-// shorten returns the shortest spelling of text, built in scratch if it fits.
+// nibbles maps each character to its index in the alphabet, or to the escape.
+var nibbles = func() (table [256]byte) {
+	for c := range table {
+		table[c] = escape
+	}
+	for i, c := range alphabet {
+		table[c] = byte(i)
+	}
+	return table
+}()
+
+// shorten returns the shortest encoding of text, built in scratch if it fits.
 func shorten(scratch, text []byte) (kind, []byte) {
 	if id, ok := parseUUID(text); ok {
 		return tagUUID, id
@@ -29,12 +40,13 @@ func shorten(scratch, text []byte) (kind, []byte) {
 	return kindText, text
 }
 
-func pack(halves, text []byte) []byte {
+// pack builds its result in scratch: first one byte for each nibble, then pairs.
+func pack(scratch, text []byte) []byte {
+	halves := scratch
 	for _, c := range text {
-		if i := strings.IndexByte(alphabet, c); i >= 0 {
-			halves = append(halves, byte(i))
-		} else {
-			halves = append(halves, escape, c>>4, c&15)
+		halves = append(halves, nibbles[c])
+		if nibbles[c] == escape {
+			halves = append(halves, c>>4, c&15)
 		}
 	}
 	halves = append(halves, escape)
@@ -52,16 +64,24 @@ func unpack(packed []byte) []byte {
 	for i := 0; i < halves; i++ {
 		if half(i) != escape {
 			text = append(text, alphabet[half(i)])
-		} else if i += 2; i < halves {
-			text = append(text, half(i-1)<<4|half(i))
+			continue
 		}
+		if i+2 < halves { // Otherwise the escape is padding.
+			text = append(text, half(i+1)<<4|half(i+2))
+		}
+		i += 2
 	}
 	return text
 }
 
+// looksLikeUUID is a quick test that every UUID in its usual form passes.
+func looksLikeUUID(text []byte) bool {
+	return len(text) == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-'
+}
+
 // parseUUID accepts only the spelling that formatUUID gives back.
 func parseUUID(text []byte) ([]byte, bool) {
-	if len(text) != 36 || text[8] != '-' {
+	if !looksLikeUUID(text) {
 		return nil, false
 	}
 	id, err := hex.AppendDecode(nil, bytes.ReplaceAll(text, []byte("-"), nil))

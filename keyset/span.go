@@ -1,8 +1,13 @@
 package keyset
 
-// A span is a run of rows that an index holds side by side: those that tie
-// with the position on the first columns and pass one test on the next.
-// The rows after a position are a few disjoint spans.
+// A span is one range of an index: the rows that tie with the position on the
+// first columns and pass one test on the next. The rows after a position are a
+// few disjoint spans. For the order (a, b DESC) they are
+//
+//	a = ? AND b < ?
+//	a > ?
+//
+// and a database can seek to the start of each.
 type span struct {
 	tied  int // how many leading columns equal the position's
 	test  spanTest
@@ -12,7 +17,7 @@ type span struct {
 type spanTest int
 
 const (
-	beyond spanTest = iota
+	beyond spanTest = iota // comes after the position's value
 	isNull
 	notNull
 )
@@ -50,22 +55,24 @@ func (w *sqlWriter) spans() []span {
 // joinsRowValue reports whether column i is compared together with the one
 // before it, as in (a, b) > (?, ?). Only PostgreSQL always seeks on that.
 func (w *sqlWriter) joinsRowValue(i int) bool {
-	return w.dialect == Postgres && 0 < i && i < len(w.order) &&
-		!w.order[i].nullable && !w.isNull(i-1) && w.order[i].desc == w.order[i-1].desc
+	if w.dialect != Postgres || i == 0 || i == len(w.order) {
+		return false
+	}
+	return !w.order[i].nullable && !w.isNull(i-1) && w.order[i].desc == w.order[i-1].desc
 }
 
 // nullsFollow reports whether the NULLs of column i need a span of their own.
 //
 // No comparison matches a NULL, so one in a column that was not declared
-// nullable would be skipped in silence. The span brings it to Collect, which
-// refuses it. A backward page covers rows that a forward one has checked.
+// nullable would be skipped in silence. The span brings it into the result,
+// where it is an error.
 func (w *sqlWriter) nullsFollow(i int) bool {
 	c := w.order[i]
 	if c.nullable {
 		return !c.nullsFirst
 	}
 	checkedByFirstPage := i == 0 && w.checksLeadOnce()
-	return !w.backward && !w.dialect.nullsFirst(c) && !checkedByFirstPage
+	return !w.dialect.nullsFirst(c) && !checkedByFirstPage
 }
 
 // checksLeadOnce reports whether the first page sorts undeclared NULLs of the
@@ -88,6 +95,8 @@ func (w *sqlWriter) splitsNulls() bool {
 	}
 }
 
+// movesNulls reports whether c wants its NULLs at the other end than an
+// ordinary index has them.
 func (w *sqlWriter) movesNulls(c Column) bool {
 	return c.nullable && c.nullsFirst != w.dialect.nullsFirst(c)
 }
@@ -101,20 +110,22 @@ func (w *sqlWriter) leadIsNull(s span) bool {
 	return w.isNull(0)
 }
 
-// arms groups the spans into the SELECTs of a UNION ALL. PostgreSQL and SQLite
-// scan when spans are joined by OR; MySQL seeks, and is slowed by a UNION.
-func (w *sqlWriter) arms() [][]span {
+// branches groups the spans into the SELECTs of a UNION ALL. PostgreSQL and
+// SQLite scan the table when spans are joined by OR. MySQL seeks, and is slowed
+// by a UNION.
+func (w *sqlWriter) branches() [][]span {
 	spans := w.spans()
 	if len(spans) < 2 || w.dialect == MySQL && !w.splitsNulls() {
 		return [][]span{spans}
 	}
-	var arms [][]span
+	var branches [][]span
 	for _, s := range spans {
-		if last := len(arms) - 1; w.dialect == MySQL && last >= 0 && w.leadIsNull(s) == w.leadIsNull(arms[last][0]) {
-			arms[last] = append(arms[last], s)
+		last := len(branches) - 1
+		if w.dialect == MySQL && last >= 0 && w.leadIsNull(s) == w.leadIsNull(branches[last][0]) {
+			branches[last] = append(branches[last], s)
 		} else {
-			arms = append(arms, []span{s})
+			branches = append(branches, []span{s})
 		}
 	}
-	return arms
+	return branches
 }

@@ -6,82 +6,89 @@ import (
 	"strings"
 )
 
-// sqlWriter writes the statement for one shape of page. The user's SELECT is
+// sqlWriter writes the statement for one statementKey. The user's SELECT is
 // always a subquery named q, so its OR cannot leak and its joins cannot clash.
+//
+// MySQL's placeholders have no numbers, and the methods that write one record
+// its argument as they go. So they must be called in the order of the text.
 type sqlWriter struct {
-	shape
+	statementKey
+	source  source
 	dialect Dialect
 	order   []Column // in the direction of travel
-	key     []value  // of the position; only what shape records may reach the SQL
-	params  []int    // see statement
+	key     []value  // the position; only each value's kind and variant may shape the SQL
+	result  statement
 }
 
 func (w *sqlWriter) firstPage() bool   { return w.key == nil }
 func (w *sqlWriter) isNull(i int) bool { return w.key[i].kind == kindNull }
 
 func (w *sqlWriter) statement() *statement {
-	st := &statement{hidden: len(w.order)}
+	st := &w.result
+	st.hidden = len(w.order)
+	if w.dialect == Postgres {
+		w.addTextColumns()
+	}
 	if w.dialect != MySQL {
-		// Placeholders are numbered, so each argument is passed once.
-		w.passQueryArgs()
-		for i := range w.key {
-			if !w.isNull(i) {
-				w.params = append(w.params, w.queryArgs+i)
-			}
-		}
+		w.passEachArgumentOnce()
 	}
-	switch arms := w.arms(); {
+	w.chooseGuard()
+
+	if st.audit != nil {
+		st.sql = w.auditedPage()
+	} else {
+		st.sql = w.page()
+	}
+	switch w.dialect {
+	case MySQL:
+		st.sql = w.withMySQLSettings(st.sql)
+	case SQLite:
+		st.sql = "WITH larder_rows AS NOT MATERIALIZED (" + w.source.text() + ") " + st.sql
+	}
+	return new(*st) // A copy, so that the cache does not keep the writer and its sort values.
+}
+
+// page selects the rows of the page, and one more that shows whether it is the last.
+func (w *sqlWriter) page() string {
+	switch branches := w.branches(); {
 	case w.dialect == SQLite:
-		st.sql = w.sqliteSelect(arms)
-	case len(arms) == 1:
-		st.sql = w.selectList() + w.arm(arms[0])
+		return w.sqliteUnion(branches)
+	case len(branches) == 1:
+		return w.selectList() + w.branch(branches[0])
 	case w.dialect == MySQL && w.firstPage():
-		// A UNION reports an ENUM as text, which would hide it from
-		// mysqlKinds. An empty join brings the true types along.
-		names := w.eachColumn(func(c Column) string { return w.dialect.quote(c.name) })
-		st.hidden *= 2
-		st.sql = w.selectList() + ", types.*" + w.union(arms) +
-			" LEFT JOIN (SELECT " + names + w.from() + " LIMIT 0) AS types ON FALSE" + w.orderBy(w.pageOrder())
+		return w.mysqlTypedUnion(branches)
 	default:
-		st.sql = w.selectList() + w.union(arms) + w.orderBy(w.pageOrder())
+		return w.selectList() + w.union(branches) + w.orderBy(w.pageOrder()) + w.limitClause()
 	}
-	if w.dialect == MySQL && (w.firstPage() || slices.ContainsFunc(w.key, mayBeLong)) {
-		st.sql = mysqlSortWholeValues + strings.TrimPrefix(st.sql, "SELECT")
-	}
-	st.params = w.params
-	return st
 }
 
-// sqliteSelect needs no LIMIT in each arm: SQLite merges them row by row.
-func (w *sqlWriter) sqliteSelect(arms [][]span) string {
-	selects := make([]string, len(arms))
-	for i, spans := range arms {
-		selects[i] = w.selectList() + " FROM larder_rows AS q" + w.where(spans)
+// sqliteUnion needs no LIMIT in each branch: SQLite merges them row by row.
+func (w *sqlWriter) sqliteUnion(branches [][]span) string {
+	selects := make([]string, len(branches))
+	for i, spans := range branches {
+		selects[i] = w.selectList() + w.from() + w.where(spans)
 	}
-	return "WITH larder_rows AS NOT MATERIALIZED (" + w.query + "\n) " +
-		strings.Join(selects, " UNION ALL ") + w.orderBy(w.pageOrder())
+	return strings.Join(selects, " UNION ALL ") + w.orderBy(w.pageOrder()) + w.limitClause()
 }
 
-func (w *sqlWriter) union(arms [][]span) string {
-	selects := make([]string, len(arms))
-	for i, spans := range arms {
-		selects[i] = "(SELECT q.*" + w.arm(spans) + ")"
+func (w *sqlWriter) union(branches [][]span) string {
+	selects := make([]string, len(branches))
+	for i, spans := range branches {
+		selects[i] = "(SELECT q.*" + w.branch(spans) + ")"
 	}
 	return " FROM (" + strings.Join(selects, " UNION ALL ") + ") AS q"
 }
 
-// arm reads the first rows of some spans, in an order that an index provides.
-func (w *sqlWriter) arm(spans []span) string {
-	sql, order := w.from()+w.where(spans), slices.Clone(w.order)
-	if w.dialect == MySQL && spans != nil {
-		order[0].nullable = false // arms has split off NULLs that need moving
-		if !slices.ContainsFunc(spans, func(s span) bool { return !w.leadIsNull(s) }) {
-			// Matches nothing, but stops MariaDB from looking up the NULLs
-			// as one key and reading them from the first.
-			sql += " OR " + w.column(order[0]) + " < NULL"
-		}
+// branch reads the first rows of some spans, in an order that an index provides.
+func (w *sqlWriter) branch(spans []span) string {
+	switch {
+	case w.dialect == MySQL:
+		return w.mysqlBranch(spans)
+	case w.source.lock != "":
+		return w.postgresLockingBranch(spans)
+	default:
+		return w.from() + w.where(spans) + w.orderBy(w.order) + w.limitClause()
 	}
-	return sql + w.orderBy(order)
 }
 
 // pageOrder is the order of the whole result.
@@ -93,23 +100,41 @@ func (w *sqlWriter) pageOrder() []Column {
 	return order
 }
 
-// selectList adds the sort values to the user's columns.
+// selectList adds the hidden columns to the user's.
 func (w *sqlWriter) selectList() string {
-	return "SELECT q.*, " + w.eachColumn(func(c Column) string {
-		i, value := slices.Index(w.order, c), w.dialect.verbatim(w.column(c))
-		if repeats := w.repeats(i); repeats != "" {
-			value = "IF(" + repeats + ", '', " + value + ")"
+	list := "SELECT q.*"
+	for i := range w.order {
+		value := w.dialect.verbatim(w.column(i))
+		if ambiguous := w.inRepeatedHour(i); ambiguous != "" {
+			value = "IF(" + ambiguous + ", '', " + value + ")"
 		}
-		return value + " AS larder_key" + strconv.Itoa(i)
-	})
+		list += ", " + value + " AS larder_key" + strconv.Itoa(i)
+	}
+	for i, hidden := range w.result.texts {
+		if hidden != 0 {
+			list += ", " + postgresText(w.column(i)) + " AS larder_text" + strconv.Itoa(i)
+		}
+	}
+	if w.result.audit != nil {
+		list += ", 1 AS larder_present"
+	}
+	return list
 }
 
+// from reads the user's query without locking its rows.
 func (w *sqlWriter) from() string {
+	if w.dialect == SQLite {
+		return " FROM larder_rows AS q"
+	}
+	return w.fromSubquery(w.source.body)
+}
+
+// fromSubquery reads a SELECT that has the placeholders of the user's query.
+func (w *sqlWriter) fromSubquery(text string) string {
 	if w.dialect == MySQL {
 		w.passQueryArgs()
 	}
-	// The line break ends a comment on the query's last line.
-	return " FROM (" + w.query + "\n) AS q"
+	return " FROM (" + text + ") AS q"
 }
 
 func (w *sqlWriter) where(spans []span) string {
@@ -121,108 +146,161 @@ func (w *sqlWriter) where(spans []span) string {
 		conditions[i] = w.condition(s)
 	}
 	for i := range w.order {
-		if repeats := w.repeats(i); repeats != "" {
-			conditions = append(conditions, repeats)
+		if ambiguous := w.inRepeatedHour(i); ambiguous != "" {
+			conditions = append(conditions, ambiguous)
 		}
 	}
 	return " WHERE " + strings.Join(conditions, " OR ")
 }
 
+// condition matches the rows of a span.
 func (w *sqlWriter) condition(s span) string {
 	var ties string
-	for i, c := range w.order[:s.tied] {
-		switch column := w.column(c); {
-		case w.isNull(i):
-			ties += column + " IS NULL AND "
-		case w.dialect == Postgres && i == s.tied-1 && s.test == beyond && !w.order[s.tied].nullable:
+	for i := range s.tied {
+		beforeRange := i == s.tied-1 && s.test == beyond && !w.order[s.tied].nullable
+		if w.dialect == Postgres && beforeRange && !w.isNull(i) {
 			// Given =, the planner may walk the primary key and filter, which
 			// is a full scan when the two columns are correlated.
-			ties += column + " BETWEEN " + w.param(i) + " AND " + w.param(i) + " AND "
-		default:
-			ties += column + " = " + w.param(i) + " AND "
+			ties += w.column(i) + " BETWEEN " + w.operand(i) + " AND " + w.operand(i) + " AND "
+		} else {
+			ties += w.tie(i) + " AND "
 		}
 	}
 	switch s.test {
 	case isNull:
-		return ties + w.column(w.order[s.tied]) + " IS NULL"
+		return ties + w.nullTest(s.tied)
 	case notNull:
-		return ties + w.column(w.order[s.tied]) + " IS NOT NULL"
+		return ties + w.column(s.tied) + " IS NOT NULL"
 	default:
 		return ties + w.comparison(s.tied, s.tied+s.width)
 	}
 }
 
-// comparison matches rows that are beyond the position in order[from:to].
+// tie matches the rows that equal the position in column i.
+func (w *sqlWriter) tie(i int) string {
+	if w.isNull(i) {
+		return w.nullTest(i)
+	}
+	return w.column(i) + " = " + w.operand(i)
+}
+
+// ties starts a WHERE clause that matches the rows that equal the position in
+// each column that include accepts. More conditions can follow, after AND.
+func (w *sqlWriter) ties(include func(i int) bool) string {
+	clause := " WHERE 1 = 1"
+	for i := range w.order {
+		if include(i) {
+			clause += " AND " + w.tie(i)
+		}
+	}
+	return clause
+}
+
+func (w *sqlWriter) nullTest(i int) string {
+	if w.dialect == MySQL {
+		return w.column(i) + " <=> NULL" // IS NULL also matches the zero date in a NOT NULL column.
+	}
+	return w.column(i) + " IS NULL"
+}
+
+// comparison matches the rows that are beyond the position in order[from:to].
 func (w *sqlWriter) comparison(from, to int) string {
 	operator := ">"
 	if w.order[from].desc {
 		operator = "<"
 	}
-	if w.inclusive && to == len(w.order) {
+	if to == len(w.order) && (w.inclusive || w.result.startsAtBoundary) {
 		operator += "="
 	}
-	var columns, params []string
+	var columns, operands []string
 	for i := from; i < to; i++ {
-		columns, params = append(columns, w.column(w.order[i])), append(params, w.param(i))
+		columns = append(columns, w.column(i))
+		operands = append(operands, w.operand(i))
 	}
-	return "(" + strings.Join(columns, ", ") + ") " + operator + " (" + strings.Join(params, ", ") + ")"
+	return "(" + strings.Join(columns, ", ") + ") " + operator + " (" + strings.Join(operands, ", ") + ")"
 }
 
-// orderBy ends a SELECT. The limit is spelled out because planners choose
-// better, and keep their plan, when they can see it.
 func (w *sqlWriter) orderBy(order []Column) string {
+	return w.orderByIn("q.", order)
+}
+
+// orderByIn writes an ORDER BY whose column names have the given qualifier.
+func (w *sqlWriter) orderByIn(qualifier string, order []Column) string {
 	terms := make([]string, len(order))
 	for i, c := range order {
-		terms[i] = w.sortTerm(c)
+		terms[i] = w.sortTerm(qualifier+w.dialect.quote(c.name), c)
 	}
-	return " ORDER BY " + strings.Join(terms, ", ") + " LIMIT " + strconv.Itoa(w.limit+1)
+	return " ORDER BY " + strings.Join(terms, ", ")
 }
 
-func (w *sqlWriter) sortTerm(c Column) string {
-	term := w.column(c)
+func (w *sqlWriter) sortTerm(column string, c Column) string {
+	term := column
 	if c.desc {
 		term += " DESC"
 	}
+	nullsFirst := w.dialect.nullsFirst(c) != w.movesNulls(c)
 	switch {
-	case !w.movesNulls(c):
+	case w.dialect != Postgres && !w.movesNulls(c):
+		// PostgreSQL is always told, since servers that share its dialect,
+		// such as CockroachDB, do not share its default.
 		return term
-	case w.dialect == MySQL && c.nullsFirst:
-		return w.column(c) + " IS NOT NULL, " + term
+	case w.dialect == MySQL && nullsFirst:
+		return column + " IS NOT NULL, " + term
 	case w.dialect == MySQL:
-		return w.column(c) + " IS NULL, " + term
-	case c.nullsFirst:
+		return column + " IS NULL, " + term
+	case nullsFirst:
 		return term + " NULLS FIRST"
 	default:
 		return term + " NULLS LAST"
 	}
 }
 
-// column is always qualified: SQLite takes an unknown "name" for a string.
-func (w *sqlWriter) column(c Column) string { return "q." + w.dialect.quote(c.name) }
-
-func (w *sqlWriter) eachColumn(text func(Column) string) string {
-	texts := make([]string, len(w.order))
-	for i, c := range w.order {
-		texts[i] = text(c)
+// limitClause has the number in its text, because planners choose better, and
+// keep their plan, when they can see it.
+func (w *sqlWriter) limitClause() string {
+	rows := w.limit + 1
+	if w.result.startsAtBoundary && !w.inclusive {
+		rows++
 	}
-	return strings.Join(texts, ", ")
+	return " LIMIT " + strconv.Itoa(rows)
+}
+
+// column is always qualified: SQLite takes an unknown "name" for a string.
+func (w *sqlWriter) column(i int) string { return "q." + w.dialect.quote(w.order[i].name) }
+
+// operand is an expression for the position's value in column i.
+func (w *sqlWriter) operand(i int) string {
+	if w.key[i].isExcerpt() {
+		return w.lookUpWholeValue(i)
+	}
+	return w.placeholder(i)
+}
+
+// placeholder stands for what the cursor holds of column i.
+func (w *sqlWriter) placeholder(i int) string {
+	if w.dialect == MySQL {
+		w.result.params = append(w.result.params, w.queryArgs+i)
+		return mysqlPlaceholder(w.key[i])
+	}
+	number := strconv.Itoa(slices.Index(w.result.params, w.queryArgs+i) + 1)
+	if w.dialect == Postgres {
+		return "$" + number
+	}
+	return "+?" + number // SQLite would compile the statement again to look at a bare one.
+}
+
+// passEachArgumentOnce lists the arguments of a dialect with numbered placeholders.
+func (w *sqlWriter) passEachArgumentOnce() {
+	w.passQueryArgs()
+	for i, v := range w.key {
+		if v.kind != kindNull && v.kind != kindDigest {
+			w.result.params = append(w.result.params, w.queryArgs+i)
+		}
+	}
 }
 
 func (w *sqlWriter) passQueryArgs() {
 	for i := range w.queryArgs {
-		w.params = append(w.params, i)
+		w.result.params = append(w.result.params, i)
 	}
-}
-
-// param returns the placeholder for the position's value in column i.
-func (w *sqlWriter) param(i int) string {
-	if w.dialect == MySQL {
-		w.params = append(w.params, w.queryArgs+i)
-		return mysqlPlaceholder(w.key[i])
-	}
-	number := strconv.Itoa(slices.Index(w.params, w.queryArgs+i) + 1)
-	if w.dialect == Postgres {
-		return "$" + number
-	}
-	return "+?" + number // SQLite would compile the statement again to look at a bare one
 }

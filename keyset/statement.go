@@ -2,65 +2,85 @@ package keyset
 
 import "sync"
 
-// shape is everything that the text of a page's SQL depends on.
-type shape struct {
+// statementKey is everything that the text of a page's SQL depends on.
+type statementKey struct {
+	precautions
+	identity  string // of the list
 	query     string
 	queryArgs int
 	limit     int
 	backward  bool
 	inclusive bool
-	kinds     string // each sort value's kind and scale; empty on the first page
+	values    string // the kind and variant of each sort value; empty on the first page
 }
 
-// statement is the SQL for every page of one shape.
+// statement is the SQL for all the pages that share a statementKey.
+//
+// Its result has the user's columns, followed by hidden ones: the sort values,
+// and then those that texts and audit describe.
 type statement struct {
 	sql    string
 	params []int // each argument's index in: the query's arguments, then the sort values
-	hidden int   // columns after the user's; the sort values come first
+	hidden int   // how many columns follow the user's
+	texts  []int // for each sort column, the hidden column with its text, or 0; see postgres.go
+
+	startsAtBoundary bool          // the row that the cursor points at is expected first
+	audit            *auditColumns // nil unless the statement audits the cursor
 }
 
 // maxStatements bounds the cache when queries are assembled per request.
 const maxStatements = 512
 
 type statementCache struct {
-	mu      sync.RWMutex
-	byShape map[shape]*statement
+	mu    sync.RWMutex
+	byKey map[statementKey]*statement
 }
 
-func (c *statementCache) get(s shape) *statement {
+func (c *statementCache) get(key statementKey) *statement {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.byShape[s]
+	return c.byKey[key]
 }
 
-func (c *statementCache) put(s shape, st *statement) {
+func (c *statementCache) put(key statementKey, st *statement) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byShape == nil || len(c.byShape) >= maxStatements {
-		c.byShape = map[shape]*statement{}
+	if c.byKey == nil || len(c.byKey) >= maxStatements {
+		c.byKey = map[statementKey]*statement{}
 	}
-	c.byShape[s] = st
+	c.byKey[key] = st
 }
 
-func (l *List) statement(query string, queryArgs, limit int, from position) (*statement, error) {
-	kinds := make([]byte, 0, 16)
-	for _, v := range from.key {
-		kinds = append(kinds, byte(v.kind), byte(v.scale()))
+// statement returns the SQL for the request, from the list's cache if it can.
+func (r *pageRequest) statement(care precautions) (*statement, error) {
+	l := r.list
+	values := make([]byte, 0, 16)
+	for _, v := range r.from.key {
+		values = append(values, byte(v.kind), v.variant())
 	}
-	s := shape{query, queryArgs, limit, from.backward, from.inclusive, string(kinds)}
-	if st := l.statements.get(s); st != nil {
+	key := statementKey{
+		precautions: care,
+		identity:    l.identity,
+		query:       r.query,
+		queryArgs:   len(r.args),
+		limit:       r.limit,
+		backward:    r.from.backward,
+		inclusive:   r.from.inclusive,
+		values:      string(values),
+	}
+	if st := l.statements.get(key); st != nil {
 		return st, nil
 	}
 
-	w := sqlWriter{shape: s, dialect: l.dialect, order: l.order, key: from.key}
-	var err error
-	if w.query, err = subquery(query, l.dialect); err != nil {
+	source, err := parseSource(r.query, l.dialect)
+	if err != nil {
 		return nil, err
 	}
-	if from.backward {
+	w := sqlWriter{statementKey: key, source: source, dialect: l.dialect, order: l.order, key: r.from.key}
+	if r.from.backward {
 		w.order = reversed(l.order)
 	}
 	st := w.statement()
-	l.statements.put(s, st)
+	l.statements.put(key, st)
 	return st, nil
 }

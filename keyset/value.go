@@ -2,33 +2,45 @@ package keyset
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 )
 
-// kind is how a sort value is bound. The numbers are part of the cursor format.
+// kind is how a sort value is bound. The numbers are part of the cursor format,
+// in which 7 and 8 are taken.
 type kind byte
 
 const (
-	kindNull    kind = 0
-	kindInt     kind = 1
-	kindFloat   kind = 2
-	kindText    kind = 3
-	kindBytes   kind = 4
-	kindDecimal kind = 5
-	kindTime    kind = 6 // as text
-
+	kindNull        kind = 0
+	kindInt         kind = 1
+	kindFloat       kind = 2
+	kindText        kind = 3
+	kindBytes       kind = 4
+	kindDecimal     kind = 5
+	kindTime        kind = 6 // as text
 	kindSessionTime kind = 9 // a MySQL TIMESTAMP, as text in the session's zone
+
+	// These stand for a value that is too long for a cursor; see excerpt.go.
+	kindTextExcerpt  kind = 10
+	kindBytesExcerpt kind = 11
+	kindDigest       kind = 12 // an excerpt with no prefix
 )
 
 // value is one sort value, exactly as the database returned it.
 type value struct {
-	kind   kind
-	number int64  // an integer, or a float's bits
-	data   []byte // for the other kinds
+	kind    kind
+	literal bool   // the text stands for another type, such as an array, so a prefix of it is no value
+	number  int64  // an integer, a float's bits, or an excerpt's digest
+	data    []byte // for the other kinds
 }
+
+func intValue(n int64) value { return value{kind: kindInt, number: n} }
+
+func floatValue(f float64) value { return value{kind: kindFloat, number: int64(math.Float64bits(f))} }
 
 // valueOf converts what a driver returned.
 func valueOf(src any) (value, error) {
@@ -36,9 +48,9 @@ func valueOf(src any) (value, error) {
 	case nil:
 		return value{}, nil
 	case int64:
-		return value{kind: kindInt, number: src}, nil
+		return intValue(src), nil
 	case float64:
-		return value{kind: kindFloat, number: int64(math.Float64bits(src))}, nil
+		return floatValue(src), nil
 	case string:
 		return value{kind: kindText, data: []byte(src)}, nil
 	case []byte:
@@ -46,46 +58,65 @@ func valueOf(src any) (value, error) {
 	case bool:
 		return value{kind: kindText, data: strconv.AppendBool(nil, src)}, nil
 	case time.Time:
-		return value{kind: kindTime, data: postgresTime(src)}, nil
+		return value{}, errors.New("the driver turned the stored value into a time.Time; turn that conversion off")
 	default:
 		return value{}, fmt.Errorf("a cursor cannot hold a %T", src)
 	}
 }
 
-// postgresTime spells t for a timestamptz, which reads the instant, and for a
-// timestamp or date, which read the wall clock. Neither involves a Go zone.
-func postgresTime(t time.Time) []byte {
-	year, era := t.Year(), ""
-	if year < 1 {
-		year, era = 1-year, " BC"
-	}
-	text := t.AppendFormat(fmt.Appendf(make([]byte, 0, 48), "%04d", year), "-01-02 15:04:05.999999-07:00:00")
-	return append(bytes.TrimSuffix(text, []byte(":00:00")), era...)
-}
-
 // arg returns v as a query argument.
-func (v value) arg() any {
-	switch v.kind {
-	case kindInt:
+func (v value) arg(d Dialect) any {
+	switch {
+	case v.kind == kindInt:
 		return v.number
-	case kindFloat:
+	case v.kind == kindFloat:
 		return math.Float64frombits(uint64(v.number))
-	case kindBytes:
-		return append([]byte{}, v.data...) // a nil slice would be NULL
+	case v.kind == kindBytes, v.kind == kindBytesExcerpt:
+		return append([]byte{}, v.data...) // A nil slice would be NULL.
+	case d == MySQL && v.isZeroDate():
+		return int64(0) // MySQL's default mode refuses a zero date as text.
 	default:
 		return string(v.data)
 	}
 }
 
-// scale returns how many digits follow a decimal's point.
-func (v value) scale() int {
-	if v.kind != kindDecimal {
+// Variants of text and of times.
+const (
+	variantUUID         = 1
+	variantQuestionMark = 2 // MySQL sends "?" for a character that the connection's charset lacks
+	variantZeroDate     = 3
+)
+
+// variant is all that the SQL depends on in v, apart from its kind. For a
+// decimal it is the number of digits after the point.
+func (v value) variant() byte {
+	switch {
+	case v.kind == kindDecimal:
+		_, fraction, _ := bytes.Cut(v.data, []byte("."))
+		return byte(len(fraction))
+	case v.kind == kindText && looksLikeUUID(v.data):
+		return variantUUID
+	case v.kind == kindText && slices.Contains(v.data, '?'):
+		return variantQuestionMark
+	case v.isZeroDate():
+		return variantZeroDate
+	default:
 		return 0
 	}
-	_, fraction, _ := bytes.Cut(v.data, []byte("."))
-	return len(fraction)
 }
 
+func (v value) isZeroDate() bool {
+	isTime := v.kind == kindTime || v.kind == kindSessionTime
+	return isTime && bytes.HasPrefix(v.data, []byte("0000-00-00")) && !bytes.ContainsAny(v.data, "123456789")
+}
+
+// equal reports whether other is v, or is the whole value that v is an excerpt of.
 func (v value) equal(other value) bool {
+	if v.isExcerpt() && !other.isExcerpt() {
+		return v.number == digest(other.data)
+	}
 	return v.kind == other.kind && v.number == other.number && bytes.Equal(v.data, other.data)
 }
+
+// sameKey reports whether the sort values of a row are those in key.
+func sameKey(key, row []value) bool { return slices.EqualFunc(key, row, value.equal) }

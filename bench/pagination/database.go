@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/larder/larder/bench/internal/measure"
-	"github.com/larder/larder/internal/testdb"
+	"github.com/larder/larder/integration/keyset/testdb"
 	"github.com/larder/larder/keyset"
 )
 
@@ -28,13 +28,13 @@ var engines = []engine{
 		"timestamptz '2026-01-01' + n / 3 * interval '1.000001 second'", "VACUUM ANALYZE t",
 	},
 	{
-		testdb.MySQL, keyset.MySQL, "&parseTime=true",
+		testdb.MariaDB, keyset.MySQL, "&parseTime=true",
 		"SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1))", "BIGINT", "DATETIME(6)",
 		"TIMESTAMP '2026-01-01 00:00:00' + INTERVAL n DIV 3 * 1000001 MICROSECOND", "ANALYZE TABLE t",
 	},
 	{
-		testdb.SQLite, keyset.SQLite, "", "SELECT 'SQLite ' || sqlite_version()", "INTEGER", "DATETIME",
-		"datetime(1767225600 + n / 3, 'unixepoch')", "ANALYZE",
+		testdb.SQLite, keyset.SQLite, "&_time_format=sqlite", "SELECT 'SQLite ' || sqlite_version()", "INTEGER", "DATETIME",
+		"datetime(1767225600 + n / 3, 'unixepoch') || '+00:00'", "ANALYZE",
 	},
 }
 

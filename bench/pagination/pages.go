@@ -30,15 +30,15 @@ type pageResult struct {
 	second, deep measure.Nanos // Fetch
 	best         measure.Nanos // the fastest hand-written query for the deep page
 	offset, or   measure.Nanos
+	rowCursor    measure.Nanos // for one row; timed for the first order only
 	cursorLength int
 }
 
 func (db database) timeOrder(o order) pageResult {
 	defer db.index(o)()
-	depth := tableRows * 9 / 10
 	list := measure.Must(keyset.New(codec, "bench", db.dialect, o.columns()...)).WithLimits(pageSize, depth)
 	fetch := func(token string, limit int) keyset.Page[item] {
-		return measure.Must(keyset.Fetch(context.Background(), db, list, keyset.Request{Cursor: token, Limit: limit}, scanItem, selectAll))
+		return measure.Must(keyset.Fetch(context.Background(), db, list, keyset.Request{Cursor: token, Limit: limit}, keyset.Struct[item], selectAll))
 	}
 	second := *fetch("", pageSize).PageInfo.NextCursor
 	before := fetch("", depth)
@@ -72,12 +72,29 @@ func (db database) timeOrder(o order) pageResult {
 	}
 	times := measure.Compare(1, contenders...)
 	result.second, result.deep, result.best = times[0], times[1], slices.Min(times[2:])
+	if o == orders[0] {
+		result.rowCursor = db.timeRowCursor(list, second)
+	}
 	return result
+}
+
+// timeRowCursor returns what a row's cursor adds to a page.
+func (db database) timeRowCursor(list *keyset.List, token string) measure.Nanos {
+	const rows = 100
+	contender := func(rowCursors bool) measure.Loop {
+		r := keyset.Request{Cursor: token, Limit: rows, RowCursors: rowCursors}
+		return measure.Each(func(int) {
+			page := measure.Must(keyset.Fetch(context.Background(), db, list, r, keyset.Struct[item], selectAll))
+			measure.Expect(rowCursors == (len(page.Cursors) == rows))
+		})
+	}
+	times := measure.Compare(1, contender(true), contender(false))
+	return (times[0] - times[1]) / rows
 }
 
 // once is a median of few runs, for a query that may be slow.
 func once(query measure.Loop) measure.Nanos {
-	times := make([]measure.Nanos, 7)
+	times := make([]measure.Nanos, 5)
 	for i := range times {
 		start := time.Now()
 		query(0, 1)

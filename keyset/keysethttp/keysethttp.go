@@ -33,11 +33,22 @@ func ParseRequest(u *url.URL) (keyset.Request, error) {
 	return keyset.Request{Cursor: token, Limit: limit}, nil
 }
 
+// ParseSort reads the query parameter sort from a request's URL, for
+// [keyset.List.SortedBy]. Give its error to WriteProblem.
+func ParseSort(u *url.URL) (string, error) {
+	spec, ok := parameter(u, "sort")
+	if !ok {
+		return "", fmt.Errorf("%w: malformed", keyset.ErrInvalidSort)
+	}
+	return spec, nil
+}
+
 // parameter differs from URL.Query in reporting a value that it cannot decode.
 // Dropping a damaged cursor would answer with the first page.
 func parameter(u *url.URL, name string) (value string, ok bool) {
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		if key, escaped, _ := strings.Cut(pair, "="); key == name {
+		if hasName(pair, name) {
+			_, escaped, _ := strings.Cut(pair, "=")
 			value, err := url.QueryUnescape(escaped)
 			return value, err == nil
 		}
@@ -45,37 +56,20 @@ func parameter(u *url.URL, name string) (value string, ok bool) {
 	return "", true
 }
 
-// Link returns the value of a Link header (RFC 8288) that leads from the
-// request's URL to the next and previous pages, or "" if there is neither.
-// Each target is a query alone, which clients resolve against the URL they
-// asked for: that stays right behind proxies and stripped prefixes.
-func Link(u *url.URL, info keyset.PageInfo) string {
-	query := u.Query()
-	var links []string
-	add := func(relation string, token *string) {
-		if token != nil {
-			query.Set("cursor", *token)
-			links = append(links, "<?"+query.Encode()+`>; rel="`+relation+`"`)
-		}
-	}
-	add("next", info.NextCursor)
-	add("prev", info.PreviousCursor)
-	return strings.Join(links, ", ")
+// hasName reports whether a name=value pair of a query has the given name.
+func hasName(pair, name string) bool {
+	escaped, _, _ := strings.Cut(pair, "=")
+	unescaped, err := url.QueryUnescape(escaped)
+	return err == nil && unescaped == name
 }
 
-// WriteLink adds the Link header for a page to the response.
-func WriteLink(w http.ResponseWriter, r *http.Request, info keyset.PageInfo) {
-	if link := Link(r.URL, info); link != "" {
-		w.Header().Add("Link", link)
-	}
-}
-
-// IsBadRequest reports whether err is the client's fault: a bad cursor or limit.
+// IsBadRequest reports whether err is the client's fault: a bad cursor, limit
+// or sort.
 func IsBadRequest(err error) bool {
-	return errors.Is(err, cursor.ErrInvalid) || errors.Is(err, keyset.ErrInvalidLimit)
+	return errors.Is(err, cursor.ErrInvalid) || errors.Is(err, keyset.ErrInvalidLimit) || errors.Is(err, keyset.ErrInvalidSort)
 }
 
-// WriteProblem answers a bad cursor or limit with a 400 problem document
+// WriteProblem answers a bad cursor, limit or sort with a 400 problem document
 // (RFC 9457) and returns true. For any other error it writes nothing.
 func WriteProblem(w http.ResponseWriter, err error) bool {
 	if !IsBadRequest(err) {

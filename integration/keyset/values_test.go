@@ -34,7 +34,8 @@ func TestNullsSortFirstOrLastInBothDirections(t *testing.T) {
 	})
 }
 
-func TestCloseValuesAppearOnce(t *testing.T) {
+// closeValues returns column types, each with values that are easily confused.
+func closeValues(d keyset.Dialect) map[string]string {
 	const uuid = "00000000-0000-0000-0000-0000000000"
 	decimals := "1.00000000000000000002 1.00000000000000000001 1.00000000000000000003 1.00000000000000000001 -2"
 	doubles := "0.30000000000000004 0.3 0.30000000000000004 0.3 1e300 -1e-300"
@@ -52,12 +53,22 @@ func TestCloseValuesAppearOnce(t *testing.T) {
 			"CHAR(4)":          "'b' 'a' 'a' 'ab'",
 			"BOOLEAN":          "true false true false",
 			"DATE":             "'infinity' '2026-01-01' '-infinity' '2026-01-01'",
-			"TIMESTAMPTZ":      "make_date(-44,3,15) '1800-01-01Z' '1800-01-01Z' '10000-01-01Z' 'infinity' '2026-01-01T00:00:00.000001Z'",
+			"TIMESTAMPTZ":      "make_date(-44,3,15) '1800-01-01Z' '1800-01-01Z' 'infinity' '2026-01-01T00:00:00.000001Z'",
 			"INTERVAL":         "'P1M' 'P30D' 'PT0.000001S' 'P1D'",
 			"TIME":             "'24:00' '00:00:00.000001' '12:00' '12:00'",
 			"INET":             "'10.0.0.2' '10.0.0.0/8' '::1' '10.0.0.2'",
 			"JSONB":            `'{"a":1}' '[1]' '"s"' '[1]'`,
 			"INT[]":            "'{1,2}' '{}' '{1}' '{1}'",
+			"INT[][]":          "'{{1,2},{3,4}}' '{1,2,3,4}' '[0:1]={1,2}' '{1,2}' '{NULL}'",
+			"TEXT[]":           `'{a,b}' '{"a,b"}' '{}' '{a,b}'`,
+			"TIMETZ":           "'12:00+01' '11:00+00' '24:00+00' '12:00+01'",
+			"TIMESTAMP":        "'2026-10-04T02:30' '2026-10-04T02:30:00.000001' '2026-10-04T02:30' '0001-01-01'",
+			"INT4RANGE":        "'[1,3)' 'empty' '[1,2]' '(,5)'",
+			"BIT(3)":           "B'101' B'001' B'101'",
+			"MONEY":            "1.01 -5 1.01 1000",
+			"MACADDR":          "'08:00:2b:01:02:03' '08:00:2b:01:02:02' '08:00:2b:01:02:03'",
+			"OID":              "4294967295 1 1",
+			"blob":             `'\xff00' '' '\x00' '\xff00'`,
 			"mood":             "'sad' 'happy' 'ok' 'sad'",
 		},
 		keyset.MySQL: {
@@ -71,6 +82,9 @@ func TestCloseValuesAppearOnce(t *testing.T) {
 			"VARCHAR(9) CHARACTER SET latin1": "'é' 'e' 'z' 'É'",
 			"TIME(6)":                         "'-01:00:00' '100:00:00.000001' '100:00:00' '09:00:00'",
 			"TIMESTAMP(6) NULL":               "'2026-01-02' '2026-01-01' '2026-01-02'",
+			"DATETIME(6)":                     "'2026-10-04T02:30:00' '2026-10-04T02:30:00.000001' '1000-01-01' '2026-10-04T02:30:00'",
+			"DOUBLE(10,2)":                    "1.1 0.3 1.1 2.25",
+			"TEXT":                            text,
 			"YEAR":                            "2026 0 1999 2026 0",
 			"INT(5) ZEROFILL":                 "10 9 10",
 		},
@@ -82,53 +96,62 @@ func TestCloseValuesAppearOnce(t *testing.T) {
 			"":        "1 1.0 '1' x'31' 2.5 'a' 9007199254740993 9007199254740992.0",
 		},
 	}
-	onEachDatabase(t, func(t *testing.T, db database) {
-		if db.dialect == keyset.Postgres {
-			db.exec("CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy')")
-		}
-		for columnType, literals := range cases[db.dialect] {
+	return cases[d]
+}
+
+func (db database) createTypes() {
+	if db.dialect == keyset.Postgres {
+		db.exec("CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy')")
+		db.exec("CREATE DOMAIN blob AS BYTEA")
+	}
+}
+
+func TestCloseValuesAppearOnceOnEveryDriver(t *testing.T) {
+	onEach(t, everyDriver(), func(t *testing.T, db database) {
+		db.createTypes()
+		tables := 0
+		for columnType, literals := range closeValues(db.dialect) {
 			t.Run(columnType, func(t *testing.T) {
 				db.t = t
-				db.fill(columnType, strings.Fields(literals)...)
-				db.matchesBothWays()
+				tables++
+				l := db.table(keyset.Asc("v"), byID)
+				l.query = "SELECT id, v FROM " + db.newTable(tables, columnType, strings.Fields(literals))
+				l.walksLike("v, id", 1)
 			})
 		}
 	})
 }
 
+func TestYearsOfOneAndFiveDigitsAppearOnce(t *testing.T) {
+	db := open(t, postgres)
+	db.fill("TIMESTAMPTZ", "'10000-01-01Z'", "'0009-01-01Z'", "'10000-01-01Z'", "'0009-01-01Z'", "'0999-01-01Z'")
+	db.matchesBothWays()
+}
+
 func TestMySQLTypesThatCompareOutOfOrderAreRefusedByName(t *testing.T) {
-	db := open(t, keyset.MySQL)
-	for columnType, literals := range map[string][]string{
-		"ENUM('z', 'a')": {"'z'", "'a'", "NULL"},
-		"SET('z', 'a')":  {"'z'", "'a'", "NULL"},
-		"FLOAT":          {"0.1", "0.1", "NULL"},
-		"BIT(8)":         {"1", "2", "NULL"},
-	} {
-		db.fill(columnType, literals...)
-		typeName, _, _ := strings.Cut(columnType, "(")
-		for _, v := range nullableTerms {
-			order, _ := sortBy(v, term{name: "id"})
-			db.table(order...).refuses(1, `"v"`, typeName)
+	onEach(t, []setup{mariadb, mysql}, func(_ *testing.T, db database) {
+		for columnType, literals := range map[string][]string{
+			"ENUM('z', 'a')": {"'z'", "'a'", "NULL"},
+			"SET('z', 'a')":  {"'z'", "'a'", "NULL"},
+			"FLOAT":          {"0.1", "0.1", "NULL"},
+			"BIT(8)":         {"1", "2", "NULL"},
+		} {
+			db.fill(columnType, literals...)
+			typeName, _, _ := strings.Cut(columnType, "(")
+			for _, v := range nullableTerms {
+				order, _ := sortBy(v, term{name: "id"})
+				db.table(order...).refuses(1, `"v"`, typeName)
+			}
 		}
-	}
+	})
 }
 
 func TestMySQLFloatPagesOnceCastAsTheErrorAdvises(t *testing.T) {
-	db := open(t, keyset.MySQL)
-	db.fill("FLOAT", "0.1", "0.10000001", "0.1", "0.2")
-	l := db.table(keyset.Asc("w"), byID)
-	l.query = "SELECT id, CAST(v AS DOUBLE) AS w FROM t"
-	l.matches("v, id")
-}
-
-func TestLongValuesThatDifferAtTheEndAppearOnce(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, db database) {
-		long := "'" + strings.Repeat("x", 2900)
-		db.fill("TEXT", long+"c'", long+"a'", long+"d'", long+"b'")
-		db.table(keyset.Asc("v"), byID).yields([]int64{2, 4, 1, 3})
-
-		db.fill("TEXT", long+long[1:]+"'", "'y'")
-		db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "too long")
+	onEach(t, []setup{mariadb, mysql}, func(_ *testing.T, db database) {
+		db.fill("FLOAT", "0.1", "0.10000001", "0.1", "0.2")
+		l := db.table(keyset.Asc("w"), byID)
+		l.query = "SELECT id, CAST(v AS DOUBLE) AS w FROM t"
+		l.matches("v, id")
 	})
 }
 
@@ -156,7 +179,7 @@ func TestZonelessTimestampsSurviveTheProcessZone(t *testing.T) {
 	})
 	for _, options := range []string{"parseTime=true&loc=Local", "parseTime=true&loc=Local&interpolateParams=true"} {
 		t.Run(options, func(t *testing.T) {
-			db := open(t, keyset.MySQL, options)
+			db := open(t, mariadb.with(options))
 			db.fill("DATETIME", times...)
 			db.matchesBothWays()
 		})
@@ -165,30 +188,31 @@ func TestZonelessTimestampsSurviveTheProcessZone(t *testing.T) {
 
 func TestMySQLTimestampInARepeatedHourIsRefusedByName(t *testing.T) {
 	const clocksGoBack = 1793512800 // 2026-11-01 06:00 UTC
-	db := open(t, keyset.MySQL)
-	db.exec("INSERT IGNORE INTO mysql.time_zone VALUES (9000, 'N')")
-	db.exec("INSERT IGNORE INTO mysql.time_zone_name VALUES ('Test/Summer', 9000)")
-	db.exec("INSERT IGNORE INTO mysql.time_zone_transition_type VALUES (9000, 0, -18000, 0, 'W'), (9000, 1, -14400, 1, 'S')")
-	db.exec("INSERT IGNORE INTO mysql.time_zone_transition VALUES (9000, 1772953200, 1), (9000, ?, 0)", clocksGoBack)
-	db.SetMaxOpenConns(1)
-	fill := func(minutes ...int) {
-		var times []string
-		for _, m := range minutes {
-			times = append(times, fmt.Sprintf("FROM_UNIXTIME(%d)", clocksGoBack+60*m))
+	onEach(t, []setup{mariadb, mysql}, func(_ *testing.T, db database) {
+		db.exec("INSERT IGNORE INTO mysql.time_zone VALUES (9000, 'N')")
+		db.exec("INSERT IGNORE INTO mysql.time_zone_name VALUES ('Test/Summer', 9000)")
+		db.exec("INSERT IGNORE INTO mysql.time_zone_transition_type VALUES (9000, 0, -18000, 0, 'W'), (9000, 1, -14400, 1, 'S')")
+		db.exec("INSERT IGNORE INTO mysql.time_zone_transition VALUES (9000, 1772953200, 1), (9000, ?, 0)", clocksGoBack)
+		db.SetMaxOpenConns(1)
+		fill := func(minutes ...int) {
+			var times []string
+			for _, m := range minutes {
+				times = append(times, fmt.Sprintf("FROM_UNIXTIME(%d)", clocksGoBack+60*m))
+			}
+			db.exec("SET time_zone = '+00:00'")
+			db.fill("TIMESTAMP(6) NULL", times...)
+			db.exec("SET time_zone = 'Test/Summer'")
 		}
-		db.exec("SET time_zone = '+00:00'")
-		db.fill("TIMESTAMP(6) NULL", times...)
-		db.exec("SET time_zone = 'Test/Summer'")
-	}
-	fill(-61, -200, 60, 61, 200)
-	db.matchesBothWays()
-	fill(-10, 10) // 01:50 in summer, then 01:10 in winter
-	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "time_zone")
-	db.table(keyset.Desc("v"), byID).refuses(1, `"v"`, "time_zone")
+		fill(-61, -200, 60, 61, 200)
+		db.matchesBothWays()
+		fill(-10, 10) // 01:50 in summer, then 01:10 in winter
+		db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "time_zone")
+		db.table(keyset.Desc("v"), byID).refuses(1, `"v"`, "time_zone")
+	})
 }
 
 func TestSQLiteTimesInMixedSpellingsAppearOnce(t *testing.T) {
-	db := open(t, keyset.SQLite)
+	db := open(t, sqlite)
 	db.fill("DATETIME", "CURRENT_TIMESTAMP", "CURRENT_TIMESTAMP", "'2026-01-01T00:00:00Z'", "1767225600")
 	now := time.Now()
 	for i, at := range []time.Time{now, now, now.UTC(), now.UTC().Truncate(time.Second)} {
@@ -198,16 +222,9 @@ func TestSQLiteTimesInMixedSpellingsAppearOnce(t *testing.T) {
 }
 
 func TestValueThatTheDriverConvertedIsRefusedByName(t *testing.T) {
-	db := open(t, keyset.SQLite, "_texttotime=1")
+	db := open(t, sqlite.with("_texttotime=1"))
 	db.fill("DATETIME", "CURRENT_TIMESTAMP", "CURRENT_TIMESTAMP")
 	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "time.Time")
-}
-
-func TestCursorThatDoesNotAdvanceIsAnError(t *testing.T) {
-	// With this setting the server prints 0.30000000000000004 as 0.3.
-	db := open(t, keyset.Postgres, "extra_float_digits=0", "default_query_exec_mode=exec")
-	db.fill("DOUBLE PRECISION", "0.30000000000000004", "1")
-	db.table(keyset.Asc("v"), byID).refuses(1, `"v"`, "does not advance")
 }
 
 func TestTimeAndIDCursorIsAtMost100Characters(t *testing.T) {

@@ -18,19 +18,21 @@ func wantItems(t *testing.T, page keyset.Page[int64], want ...int64) {
 	}
 }
 
-func TestWalkGoesOnWhenTheBoundaryRowIsDeleted(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, db database) {
-		db.fill("INT", "1", "1", "1", "2", "2")
+func TestWalkGoesOnWhenTheBoundaryRowIsDeletedOrChanged(t *testing.T) {
+	onEach(t, alsoThroughBuild(databases...), func(t *testing.T, db database) {
+		db.fill("VARCHAR(9)", "'1'", "'1'", "'1'", "'2'", "'2'")
 		l := db.table(keyset.Asc("v"), byID)
 		first := l.page("", 2)
-		db.exec("DELETE FROM t WHERE id = 2")
-		wantItems(t, l.page(*first.PageInfo.NextCursor, 2), 3, 4)
+		for _, change := range []string{"UPDATE t SET v = '0' WHERE id = 2", "UPDATE t SET v = '3' WHERE id = 2", "DELETE FROM t WHERE id = 2"} {
+			db.exec(change)
+			wantItems(t, l.page(*first.PageInfo.NextCursor, 2), 3, 4)
+		}
 	})
 }
 
 func TestEmptyPageLeadsBackToTheRowsThatRemain(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, db database) {
-		db.fill("INT", "1", "1", "1", "2", "2")
+	onEach(t, alsoThroughBuild(databases...), func(t *testing.T, db database) {
+		db.fill("DOUBLE PRECISION", "1", "1", "1", "2", "2")
 		l := db.table(keyset.Asc("v"), byID)
 		first := l.page("", 2)
 		db.exec("DELETE FROM t WHERE id > 2")
@@ -40,7 +42,7 @@ func TestEmptyPageLeadsBackToTheRowsThatRemain(t *testing.T) {
 		}
 		wantItems(t, l.page(*empty.PageInfo.PreviousCursor, 2), 1, 2)
 
-		db.fill("INT", "1", "1", "1", "2", "2")
+		db.fill("DOUBLE PRECISION", "1", "1", "1", "2", "2")
 		second := l.page(*first.PageInfo.NextCursor, 2)
 		db.exec("DELETE FROM t WHERE id <= 2")
 		empty = l.page(*second.PageInfo.PreviousCursor, 2)
@@ -118,7 +120,7 @@ func TestAllInASnapshotIgnoresRowsThatMove(t *testing.T) {
 }
 
 func TestAllStopsAtBreakAndYieldsAnErrorLast(t *testing.T) {
-	db := open(t, keyset.SQLite)
+	db := open(t, sqlite)
 	db.fill("INT", "1", "2", "3")
 	all := keyset.All(ctx, db, db.list(byID).WithLimits(2, 2), scanID(1), "SELECT id FROM t")
 	for id, err := range all {
@@ -133,4 +135,46 @@ func TestAllStopsAtBreakAndYieldsAnErrorLast(t *testing.T) {
 	if want := []string{"1 false", "2 false", "0 true"}; !slices.Equal(results, want) {
 		t.Errorf("got %q, want %q", results, want)
 	}
+}
+
+func TestBackwardWithNoCursorIsTheLastPage(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, db database) {
+		db.fill("INT", "5", "4", "3", "2", "1")
+		l := db.table(keyset.Asc("v"), byID)
+		last := must(l.request(keyset.Request{Backward: true, Limit: 2}))
+		wantItems(t, last, 2, 1)
+		if last.PageInfo.HasMore || last.PageInfo.NextCursor != nil || last.Cursors != nil {
+			t.Errorf("got %+v", last)
+		}
+		middle := l.page(*last.PageInfo.PreviousCursor, 2)
+		wantItems(t, middle, 4, 3)
+		wantItems(t, must(l.request(keyset.Request{Cursor: *middle.PageInfo.NextCursor, Backward: true})), 2, 1)
+	})
+}
+
+func TestRowCursorLeadsToTheRowsOnEitherSide(t *testing.T) {
+	onEach(t, alsoThroughBuild(databases...), func(t *testing.T, db database) {
+		db.fill("VARCHAR(9)", "'b'", "NULL", "'a'", "'b'", "NULL")
+		l := db.table(keyset.Desc("v").NullsLast(), byID)
+		all := []int64{1, 4, 3, 2, 5}
+		for _, backward := range []bool{false, true} {
+			page := must(l.request(keyset.Request{RowCursors: true, Backward: backward}))
+			if len(page.Cursors) != len(all) {
+				t.Fatalf("got %d cursors", len(page.Cursors))
+			}
+			for i, token := range page.Cursors {
+				wantItems(t, must(l.request(keyset.Request{Cursor: token})), all[i+1:]...)
+				before := must(l.request(keyset.Request{Cursor: token, Backward: true}))
+				wantItems(t, before, all[:i]...)
+				wantItems(t, l.page(*before.PageInfo.NextCursor, 0), all[i:]...)
+			}
+		}
+	})
+}
+
+func TestRowCursorsRefuseATieInsideThePage(t *testing.T) {
+	db := open(t, sqlite)
+	db.fill("INT", "1", "2", "2", "3")
+	_, err := db.table(keyset.Asc("v").Unique()).request(keyset.Request{RowCursors: true})
+	wantError(t, err, `"v"`, "Unique")
 }

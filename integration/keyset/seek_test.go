@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
 	"github.com/larder/larder/keyset"
 )
@@ -18,7 +18,7 @@ import (
 var sqliteVisits atomic.Int64
 
 func init() {
-	sqlite.MustRegisterScalarFunction("visit", 1, func(*sqlite.FunctionContext, []driver.Value) (driver.Value, error) {
+	modernc.MustRegisterScalarFunction("visit", 1, func(*modernc.FunctionContext, []driver.Value) (driver.Value, error) {
 		sqliteVisits.Add(1)
 		return true, nil
 	})
@@ -165,7 +165,7 @@ func TestFilteredPagesSeekAtAnyDepthInBothDirections(t *testing.T) {
 		l.seeks("at 10%", *early.NextCursor, most)
 		l.seeks("at 90%", *middle.NextCursor, most)
 		// Unlike MariaDB, MySQL cannot read a range of a descending index backwards.
-		if l.db.dialect == keyset.MySQL && mixed(terms) && l.db.sum("SELECT '', VERSION() LIKE '%MariaDB%'") == 0 {
+		if l.db.server == mysql.server && mixed(terms) {
 			return
 		}
 		l.seeks("back from 10%", *middle.PreviousCursor, most)

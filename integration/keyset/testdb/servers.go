@@ -1,7 +1,6 @@
 package testdb
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,30 +34,37 @@ func mysqlDSN(dir, database string) string {
 	return "root@unix(" + filepath.Join(dir, "socket") + ")/" + database + "?charset=utf8mb4"
 }
 
-func startMySQL(s *Server) error {
-	mysqld, err := find("mysqld", "/usr/sbin", "mariadb-server")
+func startMariaDB(s *Server) error {
+	mariadbd, err := find("mariadbd", "/usr/sbin", "mariadb-server")
 	if err != nil {
 		return err
 	}
-	version, err := exec.Command(mysqld, "--version").Output()
-	if err != nil {
-		return fmt.Errorf("%s --version: %w", mysqld, err)
+	setup := s.mysqlCommand("mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db")
+	return s.launchMySQL(setup, mariadbd)
+}
+
+func startMySQL(s *Server) error {
+	mysqld := os.Getenv("LARDER_TEST_MYSQLD")
+	if mysqld == "" {
+		return errNoMySQL
 	}
-	command := func(program string, options ...string) *exec.Cmd {
-		// Servers that share a tmpdir delete each other's files on start.
-		common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--tmpdir=" + s.dir}
-		if os.Geteuid() == 0 {
-			common = append(common, "--user=root")
-		}
-		return exec.Command(program, append(common, options...)...)
-	}
-	setup := command(mysqld, "--initialize-insecure")
-	if bytes.Contains(version, []byte("MariaDB")) {
-		setup = command("mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db")
-	}
-	serve := command(mysqld, "--socket="+filepath.Join(s.dir, "socket"), "--skip-networking", "--loose-mysqlx=OFF",
-		"--skip-log-bin", "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0", "--innodb-buffer-pool-size=512M")
+	return s.launchMySQL(s.mysqlCommand(mysqld, "--initialize-insecure"), mysqld)
+}
+
+func (s *Server) launchMySQL(setup *exec.Cmd, server string) error {
+	serve := s.mysqlCommand(server, "--socket="+filepath.Join(s.dir, "socket"), "--skip-networking", "--loose-mysqlx=OFF",
+		"--skip-log-bin", "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0", "--innodb-buffer-pool-size=512M",
+		"--innodb-file-per-table=OFF")
 	return s.launch(setup, serve, syscall.SIGKILL, "")
+}
+
+func (s *Server) mysqlCommand(program string, options ...string) *exec.Cmd {
+	// Servers that share a tmpdir delete each other's files on start.
+	common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--tmpdir=" + s.dir}
+	if os.Geteuid() == 0 {
+		common = append(common, "--user=root")
+	}
+	return exec.Command(program, append(common, options...)...)
 }
 
 // find looks for a program on PATH and then where Debian puts it.
@@ -69,5 +75,5 @@ func find(program, debianDir, debianPackage string) (string, error) {
 	if paths, _ := filepath.Glob(filepath.Join(debianDir, program)); len(paths) > 0 {
 		return paths[len(paths)-1], nil
 	}
-	return "", fmt.Errorf("%s is %w: install the %s package", program, ErrNotInstalled, debianPackage)
+	return "", fmt.Errorf("%s is %w: install the %s package", program, errNotInstalled, debianPackage)
 }

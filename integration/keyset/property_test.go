@@ -3,6 +3,7 @@ package keyset_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -12,8 +13,9 @@ import (
 	"github.com/larder/larder/keyset"
 )
 
-// The same tables on every run; -rapid.seed=0 draws new ones.
-var _ = flag.Set("rapid.seed", "1")
+// The same tables on every run; -rapid.seed=0 draws new ones, and
+// -rapid.checks sets how many.
+var _, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30")
 
 // randomTable is t(id, a, b, c), with few distinct values so that ties abound.
 type randomTable struct {
@@ -84,7 +86,7 @@ func (r *randomTable) check(before, seen []int64) {
 }
 
 func TestRowsPresentThroughoutAppearOnceAndInOrder(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, db database) {
+	onEach(t, alsoThroughBuild(databases...), func(t *testing.T, db database) {
 		db.exec("CREATE TABLE t (id BIGINT PRIMARY KEY, a INT, b VARCHAR(9), c DOUBLE PRECISION)")
 		db.exec("CREATE INDEX t_order ON t (a, b DESC, c, id)")
 		rapid.Check(t, func(t *rapid.T) {
@@ -108,6 +110,39 @@ func TestRowsPresentThroughoutAppearOnceAndInOrder(t *testing.T) {
 			before = r.unpaged(orderBy)
 			_, seen = r.walk(last, true)
 			r.check(before, seen)
+		})
+	})
+}
+
+// expressions returns ways to compute a sort value from v, a column of that type.
+func expressions(db database, columnType string) []string {
+	all := []string{"v", "COALESCE(v, v)", "(SELECT v FROM %[1]s AS u WHERE u.id = t.id)", "CASE WHEN id %% 3 > 0 THEN v END", "LAG(v) OVER (ORDER BY id)"}
+	if slices.Contains([]string{"DOUBLE PRECISION", "DOUBLE", "NUMERIC", "DECIMAL(40,20)"}, columnType) {
+		all = append(all, "v / 3", "ABS(v)", "AVG(v) OVER (PARTITION BY id %% 2)")
+	}
+	if columnType == "TEXT" {
+		all = append(all, "UPPER(v)", "LENGTH(v) / 7.0")
+	}
+	return all
+}
+
+func TestAnyTypeAndExpressionPagesOnEveryDriver(t *testing.T) {
+	onEach(t, everyDriver(), func(t *testing.T, db database) {
+		db.createTypes()
+		values := closeValues(db.dialect)
+		tables := 0
+		rapid.Check(t, func(t *rapid.T) {
+			db.t = t
+			columnType := rapid.SampledFrom(slices.Sorted(maps.Keys(values))).Draw(t, "type")
+			literal := rapid.SampledFrom(append(strings.Fields(values[columnType]), "NULL"))
+			tables++
+			table := db.newTable(tables, columnType, rapid.SliceOfN(literal, 4, 9).Draw(t, "values"))
+			expression := rapid.SampledFrom(expressions(db, columnType)).Draw(t, "expression")
+			order, orderBy := sortBy(rapid.SampledFrom(nullableTerms).Draw(t, "order"), term{name: "id", desc: rapid.Bool().Draw(t, "desc")})
+
+			l := db.table(order...)
+			l.query = fmt.Sprintf("SELECT * FROM (SELECT id, "+expression+" AS v FROM %[1]s AS t) AS computed", table)
+			l.walksLike(orderBy, rapid.IntRange(1, 3).Draw(t, "limit"))
 		})
 	})
 }

@@ -18,8 +18,10 @@ import (
 	_ "modernc.org/sqlite"             // registers "sqlite"
 )
 
-// ErrNotInstalled reports that a server's programs were not found.
-var ErrNotInstalled = errors.New("not installed")
+var (
+	errNotInstalled = errors.New("not installed")
+	errNoMySQL      = errors.New("LARDER_TEST_MYSQLD does not name MySQL's mysqld")
+)
 
 // Server is one kind of database. It starts on first use and runs until StopAll.
 type Server struct {
@@ -36,9 +38,11 @@ type Server struct {
 	admin *sql.DB
 }
 
-// The servers. MySQL is whichever of MariaDB and MySQL is first on PATH as mysqld.
+// The servers. Debian has no MySQL, so that is the mysqld which the variable
+// LARDER_TEST_MYSQLD names.
 var (
 	Postgres = &Server{Driver: "pgx", start: startPostgres, dsn: postgresDSN}
+	MariaDB  = &Server{Driver: "mysql", start: startMariaDB, dsn: mysqlDSN}
 	MySQL    = &Server{Driver: "mysql", start: startMySQL, dsn: mysqlDSN}
 	SQLite   = &Server{Driver: "sqlite", start: func(*Server) error { return nil }, dsn: sqliteDSN}
 )
@@ -68,11 +72,11 @@ func (s *Server) NewDatabase() (string, error) {
 }
 
 // DSN is NewDatabase for a test. It skips the test if the server is not
-// installed, unless LARDER_TEST_SERVERS is "required".
+// installed, unless LARDER_TEST_SERVERS is "required". MySQL is never required.
 func (s *Server) DSN(t testing.TB) string {
 	t.Helper()
 	dsn, err := s.NewDatabase()
-	if errors.Is(err, ErrNotInstalled) && os.Getenv("LARDER_TEST_SERVERS") != "required" {
+	if errors.Is(err, errNoMySQL) || errors.Is(err, errNotInstalled) && os.Getenv("LARDER_TEST_SERVERS") != "required" {
 		t.Skip(err)
 	}
 	if err != nil {
@@ -81,22 +85,10 @@ func (s *Server) DSN(t testing.TB) string {
 	return dsn
 }
 
-// Open connects to a new database, with driver options such as "parseTime=true",
-// until the test ends.
-func (s *Server) Open(t testing.TB, options ...string) *sql.DB {
-	t.Helper()
-	db, err := sql.Open(s.Driver, strings.Join(append([]string{s.DSN(t)}, options...), "&"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { db.Close() })
-	return db
-}
-
 // StopAll stops the servers that were started and removes their files.
 // Defer it in TestMain or main.
 func StopAll() {
-	for _, s := range []*Server{Postgres, MySQL, SQLite} {
+	for _, s := range []*Server{Postgres, MariaDB, MySQL, SQLite} {
 		if s.admin != nil {
 			s.admin.Close()
 		}

@@ -50,7 +50,7 @@ func TestSortColumnMissingFromSelectIsNamed(t *testing.T) {
 }
 
 func TestUndeclaredNullIsAnErrorThatNamesTheColumn(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, db database) {
+	onEachDatabase(t, func(t *testing.T, db database) {
 		db.fill("INT", "1", "2", "NULL", "3", "4", "5")
 		for _, v := range []keyset.Column{keyset.Asc("v"), keyset.Desc("v")} {
 			for _, order := range [][]keyset.Column{
@@ -59,7 +59,10 @@ func TestUndeclaredNullIsAnErrorThatNamesTheColumn(t *testing.T) {
 				l := db.table(order...)
 				l.query, l.columns = "SELECT id, v, id * 0 AS tie FROM t", 3
 				for limit := 1; limit <= 7; limit++ {
-					l.refuses(limit, `"v"`, "NULL")
+					for _, backward := range []bool{false, true} {
+						_, err := l.walk(limit, backward)
+						wantError(t, err, `"v"`, "NULL")
+					}
 				}
 			}
 		}
@@ -83,7 +86,7 @@ func TestFilterWithORDoesNotLeak(t *testing.T) {
 }
 
 func TestSQLiteNumberedAndNamedArguments(t *testing.T) {
-	db := open(t, keyset.SQLite)
+	db := open(t, sqlite)
 	db.fill("INT", "1", "2", "3", "2", "4")
 	l := db.table(keyset.Desc("v"), byID)
 	l.query, l.args = "SELECT id, v FROM t WHERE v <= ?2 AND v >= ?1 AND id >= ?1", []any{2, 3}
@@ -91,21 +94,6 @@ func TestSQLiteNumberedAndNamedArguments(t *testing.T) {
 	l.query = "SELECT id, v FROM t WHERE v >= :low AND v <= :limit"
 	l.args = []any{sql.Named("limit", keyset.Unbound(3)), sql.Named("low", 2)}
 	l.yields([]int64{3, 2, 4})
-}
-
-func TestQueryWithItsOwnOrderOrLimitIsRefused(t *testing.T) {
-	for d := range servers {
-		l := database{dialect: d}.list(byID)
-		for query, cause := range map[string]string{
-			"SELECT id FROM t order /* x */ by id":        "ORDER BY",
-			"SELECT id FROM t WHERE v = ')' LIMIT 5":      "LIMIT",
-			"SELECT id FROM t WHERE v IN (1, 2)\nlimit 5": "LIMIT",
-			" ; ": "empty",
-		} {
-			_, err := l.Build(keyset.Request{}, query)
-			wantError(t, err, cause)
-		}
-	}
 }
 
 func TestKeywordsInTextAndSubqueriesAreLeftAlone(t *testing.T) {
@@ -120,6 +108,9 @@ func TestKeywordsInTextAndSubqueriesAreLeftAlone(t *testing.T) {
 			"SELECT id, v FROM t WHERE id >= (SELECT id FROM t ORDER BY id LIMIT 1)",
 			db.pick(`SELECT id, v AS limit FROM t WHERE v <> E'\' LIMIT' AND v <> $x$ LIMIT$x$;`,
 				`SELECT id, v FROM t WHERE v <> '\' LIMIT' # LIMIT`, "SELECT id, v AS [limit] FROM t"),
+			db.pick("SELECT id, v FROM t /* a /* nested */ LIMIT 1 */", "SELECT id, v FROM t WHERE (id--1\n) > 0", "SELECT id, v FROM t /* LIMIT 1; left open"),
+			db.pick("SELECT id, v FROM t WHERE v <> $é$ LIMIT $é$", "SELECT id, v FROM t FORCE INDEX FOR ORDER BY (PRIMARY)", "SELECT id, v FROM t WHERE v <> '\\'"),
+			db.pick("SELECT id, v FROM t -- a\rWHERE id > 0", "SELECT id, v FROM t /*!50000 WHERE id > 0 */ /*! FOR UPDATE */", "SELECT id, v AS offset FROM t"),
 		} {
 			l.query = query
 			l.yields([]int64{1, 2, 3})
@@ -139,7 +130,7 @@ func TestSortValuesAreBoundAndNeverWrittenIntoSQL(t *testing.T) {
 }
 
 func TestMistakesInTheScanFunctionAreReported(t *testing.T) {
-	db := open(t, keyset.SQLite)
+	db := open(t, sqlite)
 	db.fill("INT", "1", "2")
 	l := db.table(byID)
 	fetch := func(scan func(keyset.Row) (int64, error)) error {
@@ -157,21 +148,72 @@ func TestMistakesInTheScanFunctionAreReported(t *testing.T) {
 	}
 }
 
-func TestNewNamesWhatIsWrongWithTheDefinition(t *testing.T) {
-	for cause, order := range map[string][]keyset.Column{
-		"no columns":                 {},
-		`"v", which is not Unique`:   {byID, keyset.Asc("v")},
-		`"id", which is nullable`:    {byID.NullsLast()},
-		`"id" is in the order twice`: {keyset.Desc("id"), byID},
-		"not a column name":          {{}, byID},
-	} {
-		_, err := keyset.New(codec, "test", keyset.SQLite, order...)
-		wantError(t, err, cause)
+func TestDistinctOnKeepsTheOrderThatPicksItsRows(t *testing.T) {
+	onEach(t, alsoThroughBuild(postgres), func(_ *testing.T, db database) {
+		db.fill("TEXT", "'a'", "'b'", "'a'", "'c'", "'b'", "'d'", "'c'")
+		l := db.table(keyset.Desc("v"), byID)
+		l.query = "SELECT DISTINCT ON (v) id, v FROM t ORDER BY v, id DESC"
+		l.yields([]int64{6, 7, 5, 3})
+		l.list = db.list(byID)
+		l.yields([]int64{3, 5, 6, 7})
+	})
+}
+
+func TestLimitThatChoosesTheRowsWorksAsTheErrorAdvises(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, db database) {
+		db.fill("INT", "5", "1", "4", "2", "3")
+		l := db.table(byID)
+		l.query = "SELECT id, v FROM t ORDER BY v DESC LIMIT 3"
+		l.refuses(1, "SELECT * FROM (your query) AS chosen")
+		l.query = "SELECT * FROM (" + l.query + ") AS chosen"
+		l.yields([]int64{1, 3, 5})
+	})
+}
+
+func TestLockingQueryLocksAboutOnePage(t *testing.T) {
+	const rows, limit = 10_000, 10
+	onEach(t, []setup{postgres, mariadb, mysql}, func(t *testing.T, db database) {
+		db.fillForSeeking(rows)
+		db.exec("ALTER TABLE t ADD name VARCHAR(9)")
+		db.exec("UPDATE t SET name = CONCAT('n', spread)")
+		db.exec("CREATE INDEX t_name ON t (name, id)")
+		db.exec(db.pick("ANALYZE t", "ANALYZE TABLE t", ""))
+		queries := []string{
+			"SELECT id, name, v FROM t FOR UPDATE SKIP LOCKED",
+			"SELECT id, name, v FROM t " + db.pick("FOR SHARE; -- a comment", "LOCK IN SHARE MODE", ""),
+		}
+		if db.dialect == keyset.Postgres {
+			queries = append(queries, "SELECT id, name, v FROM t LEFT JOIN digits ON d = id FOR NO KEY UPDATE OF t NOWAIT")
+		}
+		for _, query := range queries {
+			for _, order := range [][]keyset.Column{{byID}, {keyset.Asc("name"), byID}, {keyset.Desc("name"), keyset.Desc("id").Unique()}} {
+				l := db.table(order...)
+				l.query, l.columns = "SELECT id, name, v FROM t", 3
+				for _, token := range []string{"", *l.page("", 100).PageInfo.NextCursor} {
+					tx := must(db.Begin())
+					page := must(keyset.Fetch(ctx, tx, l.list, keyset.Request{Cursor: token, Limit: limit}, scanID(3), query))
+					locked := rows - db.sum("SELECT '', COUNT(*) FROM (SELECT id FROM t "+db.pick("", "FORCE INDEX (PRIMARY)", "")+" FOR UPDATE SKIP LOCKED) AS free")
+					must(0, tx.Rollback())
+					wantItems(t, page, l.page(token, limit).Items...)
+					if locked < limit || locked > 3*limit {
+						t.Errorf("%s, by %v, cursor %t: locked %d rows", query, order, token != "", locked)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestWorkersThatSkipLockedRowsGetDifferentPages(t *testing.T) {
+	db := open(t, postgres)
+	db.fill("TEXT", "'a'", "'b'", "'c'", "'d'", "'e'", "'f'", "'g'", "'h'")
+	l := db.list(keyset.Desc("v"), keyset.Desc("id").Unique())
+	claim := func(token string) keyset.Page[int64] {
+		tx := must(db.Begin())
+		t.Cleanup(func() { must(0, tx.Rollback()) })
+		return must(keyset.Fetch(ctx, tx, l, keyset.Request{Cursor: token, Limit: 2}, scanID(2), "SELECT id, v FROM t FOR UPDATE SKIP LOCKED"))
 	}
-	_, err := keyset.New(nil, "test", keyset.SQLite, byID)
-	wantError(t, err, "codec")
-	_, err = keyset.New(codec, "", keyset.SQLite, byID)
-	wantError(t, err, "purpose")
-	_, err = keyset.New(codec, "test", keyset.Dialect{}, byID)
-	wantError(t, err, "dialect")
+	first := claim("")
+	wantItems(t, first, 8, 7)
+	wantItems(t, claim(*first.PageInfo.NextCursor), 5, 4) // The first worker also holds 6, its extra row.
 }

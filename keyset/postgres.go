@@ -1,0 +1,92 @@
+package keyset
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+)
+
+// Drivers agree on a few of PostgreSQL's types. For the rest they return text,
+// bytes of text, the binary form or a time.Time, by driver and by mode, and not
+// all of those can be sent back. The server's own text always can. So beside a
+// sort value whose type may be one of the rest, a statement selects its text.
+
+// postgresText is NULL if column has a type that drivers agree on, and its text
+// otherwise. COALESCE reduces a domain to its base type.
+func postgresText(column string) string {
+	const agreed = "'{int8,int4,timestamptz,timestamp,text,varchar,uuid,date,float8,float4,int2,bytea}'::regtype[]"
+	return "CASE WHEN pg_typeof(COALESCE(" + column + ", NULL)) <> ALL (" + agreed + ") THEN " + column + "::text END"
+}
+
+// addTextColumns adds a text column for each sort column, unless the cursor's
+// value shows that its type needs none.
+func (w *sqlWriter) addTextColumns() {
+	st := &w.result
+	st.texts = make([]int, len(w.order))
+	for i := range w.order {
+		if w.firstPage() || mayNeedText(w.key[i]) {
+			st.texts[i] = st.hidden
+			st.hidden++
+		}
+	}
+}
+
+func mayNeedText(v value) bool {
+	switch v.kind {
+	case kindInt, kindFloat, kindTime:
+		return false
+	case kindText:
+		return v.variant() != variantUUID
+	default:
+		return true
+	}
+}
+
+// postgresValue converts what a driver returned for a sort column and its text.
+func postgresValue(src, text any) (value, error) {
+	if text != nil {
+		v, err := valueOf(text)
+		v.kind, v.literal = kindText, true
+		return v, err
+	}
+	if t, ok := src.(time.Time); ok {
+		return value{kind: kindTime, data: postgresTime(t)}, nil
+	}
+	v, err := valueOf(src)
+	if v.kind == kindBytes && isUUIDOrInfinity(v.data) {
+		// lib/pq returns these as the bytes of their text, and with
+		// binary_parameters would send those back as the binary form.
+		v.kind = kindText
+	}
+	return v, err
+}
+
+func isUUIDOrInfinity(text []byte) bool {
+	_, isUUID := parseUUID(text)
+	return isUUID || string(text) == "infinity" || string(text) == "-infinity"
+}
+
+// postgresTime writes t for a timestamptz, which reads the instant, and for a
+// timestamp or date, which read the wall clock. Neither involves a Go zone.
+func postgresTime(t time.Time) []byte {
+	year, era := t.Year(), ""
+	if year < 1 {
+		year, era = 1-year, " BC"
+	}
+	text := make([]byte, 0, 48)
+	for digits := 1000; digits > year; digits /= 10 {
+		text = append(text, '0')
+	}
+	text = strconv.AppendInt(text, int64(year), 10)
+	text = t.AppendFormat(text, "-01-02 15:04:05.999999-07:00:00")
+	return append(bytes.TrimSuffix(text, []byte(":00:00")), era...)
+}
+
+// postgresLockingBranch is a branch of a query that ends in FOR UPDATE or the
+// like. PostgreSQL locks each row as it leaves that SELECT, so an ORDER BY
+// outside would first lock them all. With the ORDER BY inside, the planner
+// pushes the WHERE in as well, and the LIMIT stops the locking.
+func (w *sqlWriter) postgresLockingBranch(spans []span) string {
+	sorted := w.source.body + w.orderByIn("", w.order) + " " + w.source.lock
+	return w.fromSubquery(sorted) + w.where(spans) + w.limitClause()
+}
