@@ -3,46 +3,52 @@
 package proof
 
 import (
+	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/larder/larder"
-	"github.com/larder/larder/internal/direct"
-	"github.com/larder/larder/internal/table"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/shm"
 )
+
+// subject is the cache that a test changes.
+type subject struct {
+	cache
+	t *testing.T
+}
 
 // changes lists the ways in which a table changes. Each prepares a table, and
 // returns the change itself, which writes no key more than once.
 var changes = []struct {
 	name    string
 	table   shm.Options
-	prepare func(cache) func()
+	prepare func(subject) func()
 }{
-	{"write", oneShard, func(c cache) func() { return c.writing("new", 100) }},
-	{"overwrite", oneShard, func(c cache) func() {
+	{"write", oneShard, func(c subject) func() { return c.writing("new", 100) }},
+	{"overwrite", oneShard, func(c subject) func() {
 		c.fill(3, 100)
 		c.put(key(0), sealed(key(0), 100, 1))
 		return c.writing(key(1), 100)
 	}},
-	{"overwrite with another size and a ttl", oneShard, func(c cache) func() {
+	{"overwrite with another size and a ttl", oneShard, func(c subject) func() {
 		c.fill(3, 100)
 		return func() { check(larder.Set(ctx, c.Cache, key(1), sealed(key(1), 900, 1), time.Hour)) }
 	}},
-	{"large write", oneShard, func(c cache) func() {
+	{"large write", oneShard, func(c subject) func() {
 		c.fill(2, 11_000)
 		return c.writing(key(0), 15_000)
 	}},
-	{"delete", oneShard, func(c cache) func() {
+	{"delete", oneShard, func(c subject) func() {
 		c.fill(2, 3000)
 		return func() { check(c.Delete(ctx, key(1), key(0))) }
 	}},
-	{"move", oneShard, func(c cache) func() {
+	{"move", oneShard, func(c subject) func() {
 		c.fill(5, 7000)
 		check(c.Delete(ctx, key(0)))
 		return func() { check(c.Delete(ctx, key(1))) }
 	}},
-	{"write past a full bucket", oneShard, func(c cache) func() {
+	{"write past a full bucket", oneShard, func(c subject) func() {
 		crowd := c.neighbours(9, func(hash uint64) bool { return uint32(hash) < 1<<22 })
 		for _, name := range crowd[:8] {
 			c.put(name, []byte(name))
@@ -52,12 +58,12 @@ var changes = []struct {
 			check(c.Delete(ctx, crowd[7]))
 		}
 	}},
-	{"evict for a row", oneShard, func(c cache) func() {
+	{"evict for a row", oneShard, func(c subject) func() {
 		c.fill(oneShard.Rows-1, 20)
 		c.get(key(0))
 		return c.writing("new", 20)
 	}},
-	{"return from eviction", oneShard, func(c cache) func() {
+	{"return from eviction", oneShard, func(c subject) func() {
 		c.fill(oneShard.Rows, 20) // with the counter, one too many
 		evicted := 0
 		for c.get(key(evicted)) != nil {
@@ -65,24 +71,24 @@ var changes = []struct {
 		}
 		return c.writing(key(evicted), 20)
 	}},
-	{"evict for memory", oneShard, func(c cache) func() {
+	{"evict for memory", oneShard, func(c subject) func() {
 		c.fill(8, 12_500)
 		c.count(8)
 		return c.writing("new", 16_000)
 	}},
-	{"evict from another shard", twoShards, func(c cache) func() {
+	{"evict from another shard", twoShards, func(c subject) func() {
 		for _, name := range c.neighbours(twoShards.Rows, inFirstShard) {
 			c.put(name, sealed(name, pageValue, 1))
 		}
 		return c.writing(c.neighbours(1, inSecondShard)[0], pageValue)
 	}},
-	{"expire", oneShard, func(c cache) func() {
+	{"expire", oneShard, func(c subject) func() {
 		c.fill(3, 100)
 		check(larder.Set(ctx, c.Cache, key(0), sealed(key(0), 100, 1), time.Millisecond))
 		time.Sleep(5 * time.Millisecond)
 		return c.writing("new", 100)
 	}},
-	{"increment", oneShard, func(c cache) func() {
+	{"increment", oneShard, func(c subject) func() {
 		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
 		return func() {
 			for _, counter := range []string{"pinned", "plain", "new"} {
@@ -90,29 +96,38 @@ var changes = []struct {
 			}
 		}
 	}},
-	{"pin", oneShard, func(c cache) func() {
+	{"pin", oneShard, func(c subject) func() {
 		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
 		return func() {
 			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{Version: 0, TTL: 2 * time.Hour, Pin: true}))
 		}
 	}},
-	{"shorten an expiry", oneShard, func(c cache) func() {
+	{"shorten an expiry", oneShard, func(c subject) func() {
 		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
 		return func() {
 			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{TTL: time.Minute, Exact: true}))
 		}
 	}},
-	{"load under a lease", oneShard, func(c cache) func() {
+	{"load under a lease", oneShard, func(c subject) func() {
 		return func() { must(larder.Remember(ctx, c.Cache, "new", time.Hour, constant("loaded"))) }
 	}},
-	{"lock, extend and release", oneShard, func(c cache) func() {
+	{"lock, extend and release", oneShard, func(c subject) func() {
 		held := must(c.TryLock(ctx, "held", 2*time.Hour))
 		return func() {
 			check(must(c.TryLock(ctx, "new", 2*time.Hour)).Extend(ctx, time.Hour))
 			check(held.Release(ctx))
 		}
 	}},
-	{"flush", oneShard, func(c cache) func() {
+	{"write after the clock is set back", oneShard, func(c subject) func() {
+		check(larder.Set(ctx, c.Cache, "expired", 5, time.Millisecond))
+		time.Sleep(5 * time.Millisecond)
+		c.add("pinned", 1)
+		return func() {
+			// A bubble's clock starts in the year 2000.
+			synctest.Test(c.t, func(*testing.T) { check(larder.Set(ctx, c.Cache, "new", 5, time.Millisecond)) })
+		}
+	}},
+	{"flush", oneShard, func(c subject) func() {
 		c.fill(4, 1500)
 		scope := cache{c.Scope("tenant"), c.store}
 		scope.fill(4, 1500)
@@ -123,17 +138,3 @@ var changes = []struct {
 func (c cache) writing(key string, size int) func() {
 	return func() { c.put(key, sealed(key, size, 99)) }
 }
-
-// neighbours returns n keys whose hashes pass a test. The top bits of a hash
-// pick its shard, and the top bits of its lower half its bucket.
-func (c cache) neighbours(n int, wanted func(hash uint64) bool) (keys []string) {
-	for i := 0; len(keys) < n; i++ {
-		if wanted(table.Hash(direct.Table(c.store).Header().Seed, key(i))) {
-			keys = append(keys, key(i))
-		}
-	}
-	return keys
-}
-
-func inFirstShard(hash uint64) bool  { return hash < 1<<63 }
-func inSecondShard(hash uint64) bool { return !inFirstShard(hash) }

@@ -63,7 +63,6 @@ func TestABadFileGivesItsCauseOrACleanTable(t *testing.T) {
 		"kept and cut short":        {"cut short", spoil(true, cutShort)},
 		"kept in a later format":    {"format version", spoil(true, header(func(h *table.Header) { h.Version++ }))},
 		"kept with a broken header": {"header is damaged", spoil(true, header(func(h *table.Header) { h.Shards = 0 }))},
-		"kept from another boot":    {"", spoil(true, header(func(h *table.Header) { h.Boot++ }))},
 		"garbage and in use": {"not a Larder table", func(t *testing.T, path string) {
 			s := must(shm.Open(tableName, shm.Options{Dir: filepath.Dir(path)}))
 			t.Cleanup(func() { check(s.Close()) })

@@ -13,8 +13,8 @@ import (
 // inLockstep runs n calls of f, which take turns at each step.
 func inLockstep(n int, f func(i int)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	table.OnStep = runtime.Gosched
-	defer func() { table.OnStep = nil }()
+	table.OnCrashPoint = runtime.Gosched
+	defer func() { table.OnCrashPoint = nil }()
 	together(n, f)
 }
 

@@ -34,14 +34,14 @@ var reached = map[string]bool{}
 // corpses runs f and returns a copy of the table for each step, but only one
 // for steps in a row that leave the same bytes.
 func corpses(o shm.Options, f func()) (all []corpse) {
-	table.OnStep = func() {
+	table.OnCrashPoint = func() {
 		_, file, line, _ := runtime.Caller(2)
 		c := corpse{fmt.Sprintf("%s:%d", filepath.Base(file), line), must(os.ReadFile(fileOf(o)))}
 		if reached[c.site] = true; len(all) == 0 || !bytes.Equal(c.image, all[len(all)-1].image) {
 			all = append(all, c)
 		}
 	}
-	defer func() { table.OnStep = nil }()
+	defer func() { table.OnCrashPoint = nil }()
 	f()
 	return all
 }
@@ -102,7 +102,7 @@ func TestAWriterMayDieAtEveryStep(t *testing.T) {
 			a := autopsy{Options: inTempDir(t, o), fresh: open(t, inTempDir(t, o)).capacity()}
 			c.add("pinned", 7)
 			must(c.TryLock(ctx, "pinned", larder.Forever/2))
-			run := change.prepare(c)
+			run := change.prepare(subject{c, t})
 			a.before = c.contents()
 			all := corpses(o, run)
 			a.after = c.contents()
@@ -135,7 +135,7 @@ func requireEveryStepReached(t *testing.T) {
 	for _, file := range must(filepath.Glob("../../internal/table/*.go")) {
 		for i, line := range strings.Split(string(must(os.ReadFile(file))), "\n") {
 			site := fmt.Sprintf("%s:%d", filepath.Base(file), i+1)
-			if strings.TrimSpace(line) == "step()" && !reached[site] {
+			if strings.TrimSpace(line) == "crashPoint()" && !reached[site] {
 				t.Errorf("no change reaches the step at %s", site)
 			}
 		}
@@ -143,7 +143,7 @@ func requireEveryStepReached(t *testing.T) {
 }
 
 var dieAtStep = define("die at step", func(n int) bool {
-	table.OnStep = func() {
+	table.OnCrashPoint = func() {
 		if n--; n < 0 {
 			check(unix.Kill(os.Getpid(), unix.SIGKILL))
 			select {}

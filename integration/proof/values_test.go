@@ -12,6 +12,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/larder/larder/internal/direct"
+	"github.com/larder/larder/internal/table"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/shm"
 )
@@ -67,6 +69,20 @@ func (c cache) count(n int) (found int) {
 	}
 	return found
 }
+
+// neighbours returns n keys whose hashes pass a test. The top bits of a hash
+// pick its shard, and the top bits of its lower half its bucket.
+func (c cache) neighbours(n int, wanted func(hash uint64) bool) (keys []string) {
+	for i := 0; len(keys) < n; i++ {
+		if wanted(table.Hash(direct.Table(c.store).Header().Seed, key(i))) {
+			keys = append(keys, key(i))
+		}
+	}
+	return keys
+}
+
+func inFirstShard(hash uint64) bool  { return hash < 1<<63 }
+func inSecondShard(hash uint64) bool { return !inFirstShard(hash) }
 
 // capacity is how many tiny values a table holds, and how many of a page each.
 type capacity struct{ rows, pages int }

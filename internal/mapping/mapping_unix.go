@@ -9,11 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const readWrite = unix.PROT_READ | unix.PROT_WRITE
+const (
+	readWrite = unix.PROT_READ | unix.PROT_WRITE
+	anonymous = unix.MAP_PRIVATE | unix.MAP_ANON | noReserve
+)
 
 // Private returns zeroed memory that takes up room only as it is touched.
 func Private(size int) (*Mapping, error) {
-	return mmap(-1, size, unix.MAP_PRIVATE|unix.MAP_ANON)
+	return mmap(-1, size, anonymous)
 }
 
 // Shared maps the start of a file for reading and writing.
@@ -34,7 +37,7 @@ func mmap(fd, size, flags int) (*Mapping, error) {
 // fault, and one that is still writing harms nobody.
 func (m *Mapping) Discard() error {
 	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&m.Bytes[0]), uintptr(len(m.Bytes)),
-		readWrite, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_FIXED)
+		readWrite, anonymous|unix.MAP_FIXED)
 	return os.NewSyscallError("mmap", err)
 }
 

@@ -1,5 +1,6 @@
-// Package slot is the unit of the table's index, and the protocol by which a
-// reader that holds no lock learns that what it read was not changed under it.
+// Package slot is the unit of the table's index. It also holds the seqlock by
+// which a reader that takes no lock learns that a record did not change while
+// it was read: take a Stamp, read the record, and ask whether the Stamp is Valid.
 package slot
 
 import (
@@ -9,25 +10,31 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// Word is the content of a slot. From the top: the record's address (32 bits;
-// 0 in an empty slot), the slot's generation (16), a tag from the key's hash
-// (11), three flags, and a count of uses (2).
+// Word is the content of a slot. From the top it has the record's address (32
+// bits, and 0 in an empty slot), the slot's generation (16), a fingerprint of
+// the key's hash (11), three flags, and a count of uses (2).
 type Word uint64
 
 // The low bits of a Word.
 const (
-	Uses      Word = 3      // readers raise it, eviction lowers it
-	Probation Word = 1 << 2 // new, and not yet shown to be worth keeping
-	Pinned    Word = 1 << 3
-	Lease     Word = 1 << 4
-	Tag       Word = 0x7ff << 5
+	// Readers raise an entry's Uses, and eviction lowers them. A lease has uses
+	// once somebody waits for it.
+	Uses        Word = 3
+	Probation   Word = 1 << 2 // new, and not yet shown to be worth keeping
+	Pinned      Word = 1 << 3
+	Lease       Word = 1 << 4
+	Fingerprint Word = 0x7ff << FingerprintShift
+
+	// FingerprintShift is the position of the fingerprint's lowest bit.
+	FingerprintShift = 5
 
 	identityShift      = 16
 	generation    Word = 0xffff << identityShift
 )
 
-// TagOf returns a hash's tag. It is never 0, so no key matches an empty slot.
-func TagOf(hash uint64) Word { return max(Word(hash>>32)&Tag, 1<<5) }
+// FingerprintOf returns a hash's fingerprint. It is never 0, so no key matches
+// an empty slot.
+func FingerprintOf(hash uint64) Word { return max(Word(hash>>32)&Fingerprint, 1<<FingerprintShift) }
 
 // Address returns where the slot's record is, or 0.
 func (w Word) Address() uint32 { return uint32(w >> 32) }
@@ -38,7 +45,7 @@ const PerBucket = 7
 // Bucket is one cache line of the index. Only the holder of the shard's lock
 // changes it, except that readers raise Uses.
 type Bucket struct {
-	// The upper 48 bits count the calls of Point. The lower 16 are an Overflow.
+	// The upper 48 bits count the calls of Publish. The lower 16 are an Overflow.
 	state atomic.Uint64
 	slots [PerBucket]atomic.Uint64
 }
@@ -51,26 +58,35 @@ const (
 // Load returns the content of slot i.
 func (b *Bucket) Load(i int) Word { return Word(b.slots[i].Load()) }
 
-// Point makes slot i name another record, or none. It is the one store that
-// publishes a change. The old record's memory may be reused once it returns.
-func (b *Bucket) Point(i int, address uint32, low Word) {
+// Publish makes slot i name another record, or none, and returns what the slot
+// held. It is the one store that publishes a change, and it invalidates the
+// slot's stamps. The old record's memory may be reused once it returns.
+func (b *Bucket) Publish(i int, address uint32, low Word) Word {
 	cpu.Publish(&b.state, b.state.Load()+oneChange)
-	next := (b.Load(i) + 1<<identityShift) & generation
-	cpu.Publish(&b.slots[i], uint64(Word(address)<<32|next|low&(1<<identityShift-1)))
+	was := b.Load(i)
+	next := Word(address)<<32 | (was+1<<identityShift)&generation | low&(1<<identityShift-1)
+	if was&Lease == 0 {
+		cpu.Publish(&b.slots[i], uint64(next))
+		return was
+	}
+	// A plain store could erase the use of a waiter, who would never be woken.
+	was = Word(b.slots[i].Swap(uint64(next)))
+	cpu.Fence()
+	return was
 }
 
 // Mark changes the flags or uses of slot i, which stamps ignore.
 func (b *Bucket) Mark(i int, w Word) { cpu.Publish(&b.slots[i], uint64(w)) }
 
 // Overflow counts the keys whose search goes on past a bucket. It has a count
-// of 8 bits for each half of the tags, so a miss stops twice as often.
+// of 8 bits for each half of the fingerprints, so a miss stops twice as often.
 type Overflow uint16
 
-// Passing returns what a key with the tag adds to an Overflow.
-func Passing(tag Word) Overflow { return 1 << (tag >> 5 & 1 * 8) }
+// Passing returns what the key of a slot adds to an Overflow.
+func Passing(w Word) Overflow { return 1 << (w >> FingerprintShift & 1 * 8) }
 
-// Has reports whether the count for a tag's half is above 0.
-func (o Overflow) Has(tag Word) bool { return o&(0xff*Passing(tag)) != 0 }
+// Has reports whether the count for the key of a slot is above 0.
+func (o Overflow) Has(w Word) bool { return o&(0xff*Passing(w)) != 0 }
 
 // Overflow returns the bucket's counts.
 func (b *Bucket) Overflow() Overflow { return Overflow(b.state.Load()) }
@@ -86,7 +102,7 @@ func (b *Bucket) Watch(i int) Stamp {
 	return Stamp{&b.slots[i], &b.state, b.Load(i), since}
 }
 
-// Stamp remembers what a slot held.
+// Stamp remembers what a slot held. It is the reader's half of a seqlock.
 type Stamp struct {
 	slot, state *atomic.Uint64
 	word        Word
@@ -94,22 +110,22 @@ type Stamp struct {
 }
 
 // Word returns what the slot held.
-func (w Stamp) Word() Word { return w.word }
+func (s Stamp) Word() Word { return s.word }
 
 // Valid reports whether the slot has named the same record ever since Watch.
-// To vouch for plain loads from that record, call cpu.Fence first.
+// To cover plain loads from that record, call cpu.Fence first.
 //
 // A slot's address and generation recur only after 65,536 changes, which the
 // bucket's count would show. So the answer is exact, and a busy neighbour in
 // the bucket costs one needless "no" in 32,768 of its writes.
-func (w Stamp) Valid() bool {
-	return (Word(w.slot.Load())^w.word)>>identityShift == 0 && w.state.Load()-w.since < 1<<15*oneChange
+func (s Stamp) Valid() bool {
+	return (Word(s.slot.Load())^s.word)>>identityShift == 0 && s.state.Load()-s.since < 1<<15*oneChange
 }
 
 // Use counts a use of the slot. It writes nothing once the count is at its ceiling.
-func (w Stamp) Use() {
-	if now := w.slot.Load(); Word(now)&Uses != Uses && Word(now).Address() != 0 {
-		w.slot.CompareAndSwap(now, now+1)
+func (s Stamp) Use() {
+	if now := s.slot.Load(); Word(now)&Uses != Uses && Word(now).Address() != 0 {
+		s.slot.CompareAndSwap(now, now+1)
 	}
 }
 

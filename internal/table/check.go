@@ -13,7 +13,7 @@ import (
 // repairs what a dead writer left, as any writer would, unless it is passive.
 func (t *Table) Check() error {
 	err := t.check()
-	return cmp.Or(t.errClosed(), err)
+	return cmp.Or(t.errEnded(), err)
 }
 
 func (t *Table) check() error {
@@ -43,8 +43,9 @@ func (t *Table) examine(l *lock, rebuild func(), always, settled func() error) (
 	if err != nil {
 		return err
 	}
-	if t.closed.Load() {
-		return l.giveBack(fromDead)
+	if err := t.errEnded(); err != nil {
+		l.giveBack(fromDead)
+		return err
 	}
 	if fromDead && t.config.Passive { // it died while we waited
 		defer l.Store(abandoned)
@@ -103,8 +104,8 @@ func (s *shard) checkAccounts() error {
 			return damaged("the class of %d blocks has lost a chunk or a page", i+1)
 		}
 	}
-	if _, err := s.follow(v, s.loose.first, uint64(s.loose.count)); err != nil {
-		return damaged("the loose pages: %v", err)
+	if _, err := s.follow(v, s.freePages.first, uint64(s.freePages.count)); err != nil {
+		return damaged("the free pages: %v", err)
 	}
 	for p := range s.t.pages {
 		if s.t.pages[p].owner == s.number+1 && !v.used.has(uint32(p)) {
@@ -116,15 +117,15 @@ func (s *shard) checkAccounts() error {
 
 func (s *shard) checkExpiries() error {
 	for p := range s.occupied(0, len(s.buckets)) {
-		if s.urgency[s.leafOf(p)] < urgencyOf(s.recordAt(p).expires) {
+		if s.expiryTree[s.leafOf(p)] < urgencyOf(s.recordAt(p).expiry()) {
 			return damaged("slot %d expires sooner than its leaf says", p)
 		}
 	}
-	if s.t.control.urgency[s.number].Load() != s.urgency[1] {
+	if s.t.control.soonest[s.number].Load() != s.expiryTree[1] {
 		return damaged("the root of the expiry tree differs from its copy")
 	}
-	for node := 2; node < len(s.urgency); node++ {
-		if s.urgency[node] > s.urgency[node/2] {
+	for node := 2; node < len(s.expiryTree); node++ {
+		if s.expiryTree[node] > s.expiryTree[node/2] {
 			return damaged("node %d of the expiry tree is more urgent than its parent", node)
 		}
 	}

@@ -7,13 +7,13 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// Eviction follows S3-FIFO. A new entry is on probation, in a queue of tickets.
-// If it reaches the front unread it is evicted and leaves a ghost, which lets
-// it skip probation if it comes back soon. The rest are swept by a clock hand
-// that lowers their uses and takes the first that has none.
+// Eviction follows S3-FIFO. A new entry is on probation, with a ticket in the
+// small queue. If it reaches the front unread it is evicted and leaves a ghost,
+// which lets it skip probation if it comes back soon. The rest are swept by a
+// clock hand that lowers their uses and takes the first that has none.
 //
-// Tickets, ghosts and the hand are hints. Nothing breaks if they are wrong, so
-// they need no care for a dying writer.
+// The queue, the ghosts and the hand are hints. Nothing breaks if they are
+// wrong, so they need no care for a dying writer.
 
 const (
 	probationShare = 10  // the queue is served while it has one in this many entries
@@ -31,18 +31,18 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	}
 	if ghost, mark := s.ghost(r.hash); *ghost == mark {
 		*ghost = 0
-		step()
+		crashPoint()
 		return w | 1
 	}
-	if int(s.queue.length) >= len(s.tickets) {
+	if int(s.queue.length) >= len(s.smallQueue) {
 		if front := s.dequeue(); front != nowhere {
 			s.promote(front)
 		}
 	}
-	s.tickets[int(s.queue.first+s.queue.length)%len(s.tickets)] = s.ticket(p, w)
-	step()
+	s.smallQueue[int(s.queue.first+s.queue.length)%len(s.smallQueue)] = s.ticket(p, w)
+	crashPoint()
 	s.queue.length++
-	step()
+	crashPoint()
 	return w | slot.Probation
 }
 
@@ -50,9 +50,9 @@ func (s *shard) ghost(hash uint64) (*uint16, uint16) {
 	return &s.ghosts[scale(uint32(hash), len(s.ghosts))], uint16(hash>>32) | 1
 }
 
-// ticket is a place and, in the bits left over, its key's tag.
+// ticket is a place and, in the bits left over, its key's fingerprint.
 func (s *shard) ticket(p place, w slot.Word) uint32 {
-	return uint32(p) | uint32(w&slot.Tag)>>bits.TrailingZeros(uint(slot.Tag))<<s.placeBits()
+	return uint32(p) | uint32(w&slot.Fingerprint)>>slot.FingerprintShift<<s.placeBits()
 }
 
 func (s *shard) placeBits() int { return bits.Len(uint(placeAt(len(s.buckets), 0))) }
@@ -60,9 +60,9 @@ func (s *shard) placeBits() int { return bits.Len(uint(placeAt(len(s.buckets), 0
 // dequeue returns the place at the front of the queue, or nowhere if the entry
 // that took the ticket is no longer on probation there.
 func (s *shard) dequeue() place {
-	ticket := s.tickets[int(s.queue.first)%len(s.tickets)]
-	s.queue.first, s.queue.length = (s.queue.first+1)%uint32(len(s.tickets)), s.queue.length-1
-	step()
+	ticket := s.smallQueue[int(s.queue.first)%len(s.smallQueue)]
+	s.queue.first, s.queue.length = (s.queue.first+1)%uint32(len(s.smallQueue)), s.queue.length-1
+	crashPoint()
 	p := place(ticket & (1<<s.placeBits() - 1))
 	if p.bucket() >= len(s.buckets) || p&7 >= slot.PerBucket {
 		return nowhere
@@ -73,13 +73,12 @@ func (s *shard) dequeue() place {
 	return p
 }
 
+// promote moves the entry at p from probation to the main part of the shard.
 func (s *shard) promote(p place) {
-	bucket, i := s.slot(p)
-	w := bucket.Load(i)
-	bucket.Mark(i, w&^(slot.Probation|slot.Uses)|min(w&slot.Uses, 1)) // a burst of early reads counts once
-	step()
+	w := s.load(p)
+	s.mark(p, w&^(slot.Probation|slot.Uses)|min(w&slot.Uses, 1)) // a burst of early reads counts once
 	s.probation--
-	step()
+	crashPoint()
 }
 
 // evict removes the shard's least valuable record other than the one at keep,
@@ -99,7 +98,7 @@ func (s *shard) evict(keep place, rowsOnly bool) bool {
 			victim = p
 			ghost, mark := s.ghost(s.recordAt(p).hash)
 			*ghost = mark
-			step()
+			crashPoint()
 		}
 	}
 	if victim == nowhere {
@@ -127,16 +126,15 @@ func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
 				continue
 			}
 			s.hand = uint32(p) + 1
-			step()
+			crashPoint()
 			if w&slot.Uses < fewest {
 				best, fewest = p, w&slot.Uses
 			}
-			if seen++; fewest == 0 || seen == sweepLimit {
+			seen++
+			if fewest == 0 || seen == sweepLimit {
 				return best
 			}
-			bucket, i := s.slot(p)
-			bucket.Mark(i, w-1)
-			step()
+			s.mark(p, w-1)
 		}
 		start = 0
 	}

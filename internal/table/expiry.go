@@ -12,18 +12,19 @@ const bucketsPerLeaf = 2
 
 func urgencyOf(expires store.Instant) uint64 { return uint64(store.Never - max(expires, 0)) }
 
-func (s *shard) leaves() int { return len(s.urgency) / 2 }
+func (s *shard) leaves() int { return len(s.expiryTree) / 2 }
 
 func (s *shard) leafOf(p place) int { return s.leaves() + p.bucket()/bucketsPerLeaf }
 
-func (s *shard) noteExpiry(p place, expires store.Instant) {
+// trackExpiry makes the nodes above p at least as urgent as an expiry.
+func (s *shard) trackExpiry(p place, expires store.Instant) {
 	urgency := urgencyOf(expires)
-	for node := s.leafOf(p); s.urgency[node] < urgency; node /= 2 {
-		s.urgency[node] = urgency
-		step()
+	for node := s.leafOf(p); s.expiryTree[node] < urgency; node /= 2 {
+		s.expiryTree[node] = urgency
+		crashPoint()
 		if node == 1 {
-			s.t.control.urgency[s.number].Store(urgency)
-			step()
+			s.t.control.soonest[s.number].Store(urgency)
+			crashPoint()
 			return
 		}
 	}
@@ -31,7 +32,7 @@ func (s *shard) noteExpiry(p place, expires store.Instant) {
 
 // due reports whether the shard may hold an expired record. It needs no lock.
 func (s *shard) due(now store.Instant) bool {
-	return s.t.control.urgency[s.number].Load() >= urgencyOf(now)
+	return s.t.control.soonest[s.number].Load() >= urgencyOf(now)
 }
 
 // reap removes the expired records, other than the one at keep, under the most
@@ -39,24 +40,26 @@ func (s *shard) due(now store.Instant) bool {
 func (s *shard) reap(now store.Instant, keep place) {
 	node := 1
 	for node < s.leaves() {
-		if node *= 2; s.urgency[node+1] > s.urgency[node] {
+		node *= 2
+		if s.expiryTree[node+1] > s.expiryTree[node] {
 			node++
 		}
 	}
 	var urgency uint64
 	first := (node - s.leaves()) * bucketsPerLeaf
 	for p := range s.occupied(first, first+bucketsPerLeaf) {
-		if expires := s.recordAt(p).expires; expires <= now && p != keep {
+		if expires := s.recordAt(p).expiry(); expires <= now && p != keep {
 			s.remove(p)
 		} else {
 			urgency = max(urgency, urgencyOf(expires))
 		}
 	}
-	for s.urgency[node] = urgency; node > 1; node /= 2 {
-		step()
-		s.urgency[node/2] = max(s.urgency[node], s.urgency[node^1])
+	s.expiryTree[node] = urgency
+	for ; node > 1; node /= 2 {
+		crashPoint()
+		s.expiryTree[node/2] = max(s.expiryTree[node], s.expiryTree[node^1])
 	}
-	step()
-	s.t.control.urgency[s.number].Store(s.urgency[1])
-	step()
+	crashPoint()
+	s.t.control.soonest[s.number].Store(s.expiryTree[1])
+	crashPoint()
 }

@@ -71,7 +71,8 @@ func Plan(l Limits) (Header, error) {
 		return Header{}, fmt.Errorf("option Bytes is %d; it must be from 1 to %d", l.Bytes, maxValue)
 	}
 	if l.Size == 0 && l.Rows > 0 && l.Bytes > 0 {
-		if l.Size = sizeFor(l); l.Size > maxSize {
+		l.Size = sizeFor(l)
+		if l.Size > maxSize {
 			return Header{}, fmt.Errorf("options Rows (%d) and Bytes (%d) need more than the largest Size, %d", l.Rows, l.Bytes, int64(maxSize))
 		}
 	}
@@ -91,8 +92,8 @@ func sizeFor(l Limits) int64 {
 	for l.Size = int64(l.Rows)*each + minSize; l.Size <= maxSize; {
 		h := geometry(l)
 		// Each shard may have a replacement under way, a spare chunk and a
-		// part of a page in each class, and its loose pages.
-		need := int64(l.Rows)*each + int64(h.Shards)*(each+2*blocksPerPage*pageSize) + l.Size/looseShare
+		// part of a page in each class, and its free pages.
+		need := int64(l.Rows)*each + int64(h.Shards)*(each+2*blocksPerPage*pageSize) + l.Size/freePageShare
 		short := need - h.dataSize()
 		if short <= 0 {
 			break
@@ -116,7 +117,8 @@ func geometry(l Limits) Header {
 	// The index has room for a shard that gets more than its share of the keys
 	// and, where memory allows, for several tags and leases for each row.
 	slots := min(5*rows+2048, fit+fit/4)/shards + 128
-	for h.Buckets = uint32(slots / slot.PerBucket); !isPrime(h.Buckets); {
+	h.Buckets = uint32(slots / slot.PerBucket)
+	for !isPrime(h.Buckets) {
 		h.Buckets++
 	}
 	return h
@@ -133,7 +135,7 @@ func isPrime(n uint32) bool {
 
 func (h Header) rowsPerShard() int { return int(h.Rows / h.Shards) }
 
-func (h Header) dataSize() int64 { return int64((&Table{header: h}).lay(nil)-1) * pageSize }
+func (h Header) dataSize() int64 { return int64((&Table{header: h}).layOut(nil)-1) * pageSize }
 
 // ErrNotTable is returned for a file that was never a whole table.
 var ErrNotTable = errors.New("not a Larder table")

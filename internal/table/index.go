@@ -40,11 +40,6 @@ func (t *Table) hash(key *store.Key) uint64 {
 	return Hash(ScopeSeed(t.header.Seed, key.Scope), key.Name)
 }
 
-func (t *Table) locate(key *store.Key) (*shard, uint64) {
-	hash := t.hash(key)
-	return t.shardOf(hash), hash
-}
-
 func (t *Table) shardOf(hash uint64) *shard { return &t.shards[hash>>48*uint64(len(t.shards))>>16] }
 
 // home returns the bucket where the search for a hash starts.
@@ -52,44 +47,50 @@ func (s *shard) home(hash uint64) int { return scale(uint32(hash), len(s.buckets
 
 func scale(hash uint32, n int) int { return int(uint64(hash) * uint64(n) >> 32) }
 
-// after returns the next bucket to search. Each tag has its own stride, so
-// full buckets do not cluster; a prime number of buckets makes it visit all.
+// after returns the next bucket to search. The stride depends on the hash, so
+// full buckets do not cluster, and with a prime number of buckets it visits all.
 func (s *shard) after(bucket int, hash uint64) int {
-	if bucket += 1 + scale(uint32(hash>>32)<<16, len(s.buckets)-1); bucket >= len(s.buckets) {
+	bucket += 1 + scale(uint32(hash>>32)<<16, len(s.buckets)-1)
+	if bucket >= len(s.buckets) {
 		bucket -= len(s.buckets)
 	}
 	return bucket
 }
 
 // candidate returns the first slot on a hash's path, from p on, that has the
-// hash's tag and the kind: 0 for an entry, or slot.Lease.
+// hash's fingerprint and the kind: 0 for an entry, or slot.Lease.
 func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Stamp) {
-	want := slot.TagOf(hash) | kind
+	want := slot.FingerprintOf(hash) | kind
 	for b, i := p.bucket(), int(p&7); ; i = 0 {
 		bucket := &s.buckets[b]
 		for ; i < slot.PerBucket; i++ {
-			if w := bucket.Watch(i); w.Word()&(slot.Tag|slot.Lease) == want {
-				return placeAt(b, i), w
+			if stamp := bucket.Watch(i); stamp.Word()&(slot.Fingerprint|slot.Lease) == want {
+				return placeAt(b, i), stamp
 			}
 		}
-		if b = s.after(b, hash); !bucket.Overflow().Has(want) || b == s.home(hash) {
+		if !bucket.Overflow().Has(want) {
+			return nowhere, slot.Stamp{}
+		}
+		b = s.after(b, hash)
+		if b == s.home(hash) {
 			return nowhere, slot.Stamp{}
 		}
 	}
 }
 
 // find returns the place of a key's entry or lease. It needs no lock, and never
-// misses a key that is there throughout. A caller without the lock must ask the
-// witness before it trusts the match.
+// misses a key that is there throughout. A caller without the lock may trust
+// the match only while the stamp is valid.
 func (s *shard) find(key *store.Key, hash uint64, kind slot.Word) (place, slot.Stamp) {
 	for from := placeAt(s.home(hash), 0); ; {
-		p, w := s.candidate(from, hash, kind)
-		if p == nowhere || s.t.hasKey(w.Word().Address(), key) {
-			return p, w
+		p, stamp := s.candidate(from, hash, kind)
+		if p == nowhere || s.t.hasKey(stamp.Word().Address(), key) {
+			return p, stamp
 		}
 		// If the slot changed, it may be this key's, overwritten as we compared.
 		from = p
-		if cpu.Fence(); w.Valid() {
+		cpu.Fence()
+		if stamp.Valid() {
 			from++
 		}
 	}
@@ -116,7 +117,7 @@ func (s *shard) vacancy(hash uint64) place {
 	for range s.buckets {
 		for i := range slot.PerBucket {
 			if s.buckets[b].Load(i).Address() == 0 {
-				s.addOverflow(hash, b, slot.Passing(slot.TagOf(hash)))
+				s.addOverflow(hash, b, slot.Passing(slot.FingerprintOf(hash)))
 				return placeAt(b, i)
 			}
 		}
@@ -125,10 +126,11 @@ func (s *shard) vacancy(hash uint64) place {
 	return nowhere
 }
 
+// addOverflow changes the counts of the buckets on a hash's path, up to the bucket to.
 func (s *shard) addOverflow(hash uint64, to int, by slot.Overflow) {
 	for b := s.home(hash); b != to; b = s.after(b, hash) {
 		s.buckets[b].SetOverflow(s.buckets[b].Overflow() + by)
-		step()
+		crashPoint()
 	}
 }
 

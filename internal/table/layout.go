@@ -4,11 +4,14 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
 )
 
 // Everything in this file lies in the mapping, so it is the table's format.
+// The first release leaves setBack, skew, skewFrom and wake at zero and never
+// reads them. The table works whether or not a writer maintains them.
 
 const (
 	blockSize     = 64
@@ -19,14 +22,15 @@ const (
 
 // control is the start of the mapping.
 type control struct {
-	header Header
-	_      [2*blockSize - HeaderSize]byte
+	header  Header
+	setBack atomic.Bool // some shard has a skew; see clock.go
+	_       [2*blockSize - HeaderSize - 4]byte
 
 	rows atomic.Uint64 // see rows.go
 	_    [blockSize - 8]byte
 
-	bell atomic.Uint32 // see wait.go
-	_    [blockSize - 4]byte
+	wakeSeq atomic.Uint32 // see wait.go
+	_       [blockSize - 4]byte
 
 	pool struct {
 		lock lock
@@ -34,23 +38,26 @@ type control struct {
 	}
 	_ [blockSize - 24]byte
 
-	urgency  [maxShards]atomic.Uint64 // the root of each shard's expiry tree
+	soonest  [maxShards]atomic.Uint64 // the root of each shard's expiry tree
 	counters store.Counters
 }
 
 // shardState is guarded by its lock. Other shards' writers and Usage read the
 // tallies without it, as estimates.
 type shardState struct {
-	lock   lock
-	stamp  store.Instant // the last version given out
-	writes uint64        // of users' entries; counted here, a write needs no second atomic
-	loose  pageList      // pages that the shard owns and does not use
+	lock        lock
+	lastVersion store.Instant // see clock.go
+	writes      uint64        // of users' entries; under the lock, counting them needs no atomic
+	freePages   pageList      // pages that the shard owns and does not use
 	tally
 
 	fence uint64 // the last lock token given out
 	queue struct{ first, length uint32 }
 	hand  uint32 // the slot where the search for a victim goes on
-	_     [36]byte
+	_     [4]byte
+
+	skew, skewFrom atomic.Int64 // see clock.go
+	_              [16]byte
 
 	classes [blocksPerPage]class
 }
@@ -80,8 +87,8 @@ type pageList struct{ first, count uint32 }
 // record is followed by the scope, the name, the value and the meta. It never
 // changes while a slot names it, except for expires.
 type record struct {
-	version  store.Instant // also when it was written
-	expires  store.Instant
+	version  store.Instant // also tells when it was written
+	expires  uint64        // use expiry and setExpiry, which do not tear on 32-bit systems
 	hash     uint64
 	valueLen uint32
 	body     uint32 // the first of the whole pages that follow the chunk
@@ -92,6 +99,12 @@ type record struct {
 
 const recordSize = 40
 
+func (r *record) expiry() store.Instant { return store.Instant(atomic.LoadUint64(&r.expires)) }
+
+func (r *record) setExpiry(at store.Instant) {
+	cpu.Publish((*atomic.Uint64)(unsafe.Pointer(&r.expires)), uint64(at))
+}
+
 // The compiler checks these sizes.
 var (
 	_ = [1]bool{}[unsafe.Sizeof(Header{})-HeaderSize]
@@ -101,7 +114,7 @@ var (
 	_ = [1]bool{}[unsafe.Sizeof(record{})-recordSize]
 )
 
-// carver deals out the mapping. With no memory it only adds up sizes.
+// carver divides the mapping into its parts. With no memory it only adds up sizes.
 type carver struct {
 	mem  []byte
 	used int64
@@ -118,8 +131,8 @@ func carve[T any](c *carver, n int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(&c.mem[start:c.used][0])), n)
 }
 
-// lay points t and its shards into mem, and returns the number of data pages.
-func (t *Table) lay(mem []byte) int {
+// layOut points t and its shards into mem, and returns the number of data pages.
+func (t *Table) layOut(mem []byte) int {
 	c := &carver{mem: mem}
 	controls := carve[control](c, 1)
 	states := carve[shardState](c, int(t.header.Shards))
@@ -128,12 +141,12 @@ func (t *Table) lay(mem []byte) int {
 	buckets, share := int(t.header.Buckets), t.header.rowsPerShard()
 	for i := range t.shards {
 		t.shards[i] = shard{
-			t:       t,
-			number:  uint32(i),
-			buckets: carve[slot.Bucket](c, buckets),
-			urgency: carve[uint64](c, 2*(buckets/bucketsPerLeaf+1)),
-			tickets: carve[uint32](c, share+share/8+16),
-			ghosts:  carve[uint16](c, share),
+			t:          t,
+			number:     uint32(i),
+			buckets:    carve[slot.Bucket](c, buckets),
+			expiryTree: carve[uint64](c, 2*(buckets/bucketsPerLeaf+1)),
+			smallQueue: carve[uint32](c, share+share/8+16),
+			ghosts:     carve[uint16](c, share),
 		}
 	}
 	start := roundUp(c.used, pageSize)

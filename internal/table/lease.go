@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/larder/larder/internal/slot"
@@ -13,64 +14,98 @@ import (
 // id of the attachment that took it.
 const leaseSize = 16
 
+// tokenOf returns the token in the value of an unexpired lease, or 0 if the
+// lease ended with its process. A lock outlives its process.
+func (t *Table) tokenOf(space store.Space, value []byte) uint64 {
+	if len(value) != leaseSize || space != store.Locks && !t.alive(binary.NativeEndian.Uint64(value[8:])) {
+		return 0
+	}
+	return binary.NativeEndian.Uint64(value)
+}
+
 // Holder implements store.Store.
 func (t *Table) Holder(_ context.Context, key store.Key) (store.Lease, error) {
-	return t.holder(&key), t.errClosed()
-}
-
-func (t *Table) holder(key *store.Key) store.Lease {
 	var e store.Entry
-	if _, found := t.read(key, t.hash(key), slot.Lease, make([]byte, 0, leaseSize), &e); !found || len(e.Value) != leaseSize {
-		return store.Lease{}
+	t.read(&key, t.hash(&key), slot.Lease, nil, &e)
+	if token := t.tokenOf(key.Space, e.Value); token != 0 {
+		return store.Lease{Token: token, Meta: e.Meta}, t.errEnded()
 	}
-	if key.Space != store.Locks && !t.alive(binary.NativeEndian.Uint64(e.Value[8:])) {
-		return store.Lease{}
-	}
-	return store.Lease{Token: binary.NativeEndian.Uint64(e.Value), Meta: e.Meta}
+	return store.Lease{}, t.errEnded()
 }
 
-// leased returns the place of the key's lease if that stands and has token.
-func (c *change) leased(token uint64) place {
-	if token == 0 || c.t.holder(&c.key).Token != token {
+// findLease returns the place of the key's lease, whether or not it stands.
+func (c *change) findLease() place {
+	if c.leases == 0 && c.key.Space != store.Locks { // the tally counts locks as pinned
 		return nowhere
 	}
 	return c.find(slot.Lease)
 }
 
-// endLease ends the key's lease. A write that voids another's load does this
-// first, so that a death between the two cannot leave the load standing.
-func (c *change) endLease() {
-	if c.leases == 0 {
+// standing returns the lease at p if it stands. Its Meta lies in the table.
+func (c *change) standing(p place) store.Lease {
+	if c.live(p) == nil {
+		return store.Lease{}
+	}
+	value, meta := c.contents(p)
+	return store.Lease{Token: c.t.tokenOf(c.key.Space, value), Meta: meta}
+}
+
+// leased returns the place of the key's lease if that stands and has token.
+func (c *change) leased(token uint64) place {
+	if p := c.findLease(); token != 0 && c.standing(p).Token == token {
+		return p
+	}
+	return nowhere
+}
+
+// voidLease ends another caller's lease on the key. A write does this first, so
+// that a death between the two cannot leave that caller's load standing.
+func (c *change) voidLease() {
+	if c.ownLease != nowhere {
 		return
 	}
-	if p := c.find(slot.Lease); p != nowhere {
+	if p := c.findLease(); p != nowhere {
 		c.remove(p)
+	}
+}
+
+// endOwnLease comes after the write, so that a waiter who sees the lease gone
+// finds the entry. Making room may have reclaimed the lease already.
+func (c *change) endOwnLease() {
+	if c.ownLease != nowhere && c.load(c.ownLease)&slot.Lease != 0 {
+		c.remove(c.ownLease)
 	}
 }
 
 // Acquire implements store.Store.
 func (t *Table) Acquire(ctx context.Context, key store.Key, claim store.Claim) (_ store.Lease, _ store.Outcome, err error) {
 	var c change
-	if err := c.begin(ctx, t, &key); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key)); err != nil {
 		return store.Lease{}, 0, err
 	}
 	defer c.unlock(&err)
-	if r := c.live(c.find(0)); r != nil && uint64(r.version) != claim.Seen {
+	isLock := key.Space == store.Locks
+	if isLock {
+		c.now = c.readClock(0) // exact, so that a lock never ends before its holder expects
+	} else {
+		c.now = c.readClock(claim.TTL)
+	}
+	if version := c.version(c.find(0)); version != 0 && version != claim.Seen {
 		return store.Lease{}, store.Present, nil
 	}
-	if held := t.holder(&key); held.Token != 0 {
-		return held, store.Held, nil
+	p := c.findLease()
+	if held := c.standing(p); held.Token != 0 {
+		return store.Lease{Token: held.Token, Meta: slices.Clone(held.Meta)}, store.Held, nil
 	}
-	now, isLock := store.Now(), key.Space == store.Locks
-	token := uint64(max(now, c.stamp+1))
+	token := uint64(c.nextVersion(c.now))
 	if isLock {
-		token = c.nextFence(now)
+		token = c.nextFence(c.now)
 	}
 	var value [leaseSize]byte
 	binary.NativeEndian.PutUint64(value[:], token)
 	binary.NativeEndian.PutUint64(value[8:], t.self)
 	item := store.Item{Value: value[:], Meta: claim.Meta, Pinned: isLock}
-	if _, err := c.put(c.find(slot.Lease), slot.Lease, &item, now, now.Add(claim.TTL)); err != nil {
+	if _, err := c.put(p, slot.Lease, &item, c.now.Add(claim.TTL)); err != nil {
 		return store.Lease{}, 0, err
 	}
 	return store.Lease{Token: token, Meta: claim.Meta}, store.Granted, nil
@@ -83,34 +118,34 @@ func (s *shard) nextFence(now store.Instant) uint64 {
 		now = store.Now()
 	}
 	s.fence = max(s.fence+1, uint64(now/1000))
-	step()
+	crashPoint()
 	return s.fence
 }
 
 // Renew implements store.Store.
 func (t *Table) Renew(ctx context.Context, key store.Key, token uint64, ttl time.Duration) (bool, error) {
-	return t.withLease(ctx, &key, token, func(s *shard, p place) {
-		expires := store.Now().Add(ttl)
-		s.noteExpiry(p, expires)
-		step()
-		s.recordAt(p).expires, s.lock.ring = expires, true
+	return t.withLease(ctx, &key, token, func(s *shard, p place, now store.Instant) {
+		s.changeExpiry(p, now.Add(ttl))
+		s.restamp(p) // waiters set their timers anew
 	})
 }
 
 // Release implements store.Store.
 func (t *Table) Release(ctx context.Context, key store.Key, token uint64) (bool, error) {
-	return t.withLease(ctx, &key, token, (*shard).remove)
+	return t.withLease(ctx, &key, token, func(s *shard, p place, _ store.Instant) { s.remove(p) })
 }
 
-func (t *Table) withLease(ctx context.Context, key *store.Key, token uint64, f func(*shard, place)) (stood bool, err error) {
+// withLease calls f under the lock if the lease stands, and reports whether it did.
+func (t *Table) withLease(ctx context.Context, key *store.Key, token uint64, f func(*shard, place, store.Instant)) (stood bool, err error) {
 	var c change
-	if err := c.begin(ctx, t, key); err != nil {
+	if err := c.begin(ctx, t, key, t.hash(key)); err != nil {
 		return false, err
 	}
 	defer c.unlock(&err)
+	c.now = c.readClock(0)
 	p := c.leased(token)
 	if p != nowhere {
-		f(c.shard, p)
+		f(c.shard, p, c.now)
 	}
 	return p != nowhere, nil
 }

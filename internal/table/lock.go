@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -17,26 +18,30 @@ import (
 type lock struct {
 	atomic.Uint64
 
-	// Notes for the holder.
-	overtook atomic.Uint32 // from a reader that writers keep overtaking
-	starved  bool          // from a writer that keeps finding the lock held
-	ring     bool          // from itself: a lease has changed, so unlock rings the bell
+	overtaken atomic.Uint32 // set by a reader that writers keep overtaking
+	starved   bool          // set by a writer that keeps finding the lock held
+	_         bool          // the first release's form of wake
+	wake      uint16        // the wakeBit of each awaited lease that the holder has changed
 }
 
 // abandoned is an id that no attachment has. A writer that meets damage leaves
 // it in the lock, so that the next one rebuilds.
 const abandoned = 1
 
-// patience is how long a writer waits for a live holder.
-const patience = time.Second
+const (
+	// lockTimeout is how long a writer waits for a live holder.
+	lockTimeout = time.Second
 
-// starvation is how long a writer waits before it asks the holder to give way.
-// A sleeper would rarely find a lock free that is retaken without pause.
-const starvation = 4 * time.Millisecond
+	// starvation is how long a writer waits before it asks others to give way.
+	// A sleeper would rarely find a lock free that is retaken without pause.
+	starvation = 4 * time.Millisecond
+
+	wakeAll = math.MaxUint16
+)
 
 var errPassive = errors.New("the table was opened only to be looked at")
 
-// backoff spins, then yields, then sleeps.
+// backoff spins, then yields, then sleeps for longer and longer.
 type backoff struct {
 	tries int
 	slept time.Duration // what was asked for, so a pause of this whole process does not count
@@ -45,33 +50,23 @@ type backoff struct {
 const spins, yields = 64, 16
 
 func (b *backoff) pause() {
-	switch b.tries++; {
+	b.tries++
+	switch {
 	case b.tries <= spins:
 		cpu.Relax()
 	case b.tries <= spins+yields:
 		runtime.Gosched()
 	default:
-		b.slept += nap(time.Millisecond)
+		b.slept += cpu.Nap(min(max(b.slept, 20*time.Microsecond), time.Millisecond))
 	}
-}
-
-// nap sleeps, and returns for about how long. Under synctest it only yields, or
-// a race for a lock would move the test's clock.
-func nap(d time.Duration) time.Duration {
-	if cpu.Simulated(time.Now()) {
-		runtime.Gosched()
-		return 100 * time.Nanosecond
-	}
-	time.Sleep(d)
-	return d
 }
 
 // wait pauses, or gives the reason to stop waiting.
 func (b *backoff) wait(ctx context.Context) error {
-	if b.slept >= patience {
-		return fmt.Errorf("%w: another writer has held part of the table for %v; is a worker stopped?", store.ErrUnavailable, patience)
+	if b.slept >= lockTimeout {
+		return fmt.Errorf("%w: another writer has held part of the table for %v; is a worker stopped?", store.ErrUnavailable, lockTimeout)
 	}
-	if b.slept > 0 && ctx.Err() != nil {
+	if b.slept >= time.Millisecond && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	b.pause()
@@ -91,29 +86,27 @@ func (t *Table) try(l *lock, wait *backoff) (taken, fromDead bool) {
 	return taken, taken && holder != 0
 }
 
+// take waits for a lock.
 func (t *Table) take(ctx context.Context, l *lock) (fromDead bool, err error) {
 	for wait := (backoff{}); err == nil; err = wait.wait(ctx) {
-		if taken, fromDead := t.try(l, &wait); taken {
-			return fromDead, nil
-		}
+		taken, fromDead := t.try(l, &wait)
 		if wait.slept >= starvation {
-			l.starved = true
+			l.starved = !taken
+		}
+		if taken {
+			return fromDead, nil
 		}
 	}
 	return false, err
 }
 
-// release is deferred by a lock's holder. Writers use addresses from the table
-// under Go's bounds checks, so a runtime error means damage: it becomes *err.
+// release frees a lock, given what its holder's deferred call recovered. Writers
+// use addresses from the table under Go's bounds checks, so a runtime error
+// means damage, and becomes *err.
 func (l *lock) release(recovered any, err *error) {
 	if recovered == nil {
-		step()
-		starved := l.starved
+		crashPoint()
 		cpu.Publish(&l.Uint64, 0)
-		if starved {
-			l.starved = false
-			nap(2 * time.Millisecond) // longer than a waiter sleeps
-		}
 		return
 	}
 	l.Store(abandoned)
@@ -127,61 +120,68 @@ func (l *lock) release(recovered any, err *error) {
 
 // giveBack releases a lock that was taken as the table closed. The mapping may
 // vanish at any moment, so a dead writer's work is left for the next holder.
-func (l *lock) giveBack(fromDead bool) error {
+func (l *lock) giveBack(fromDead bool) {
 	if fromDead {
 		l.Store(abandoned)
 	} else {
 		l.Store(0)
 	}
-	return store.ErrClosed
+}
+
+// giveWay lets an overtaken reader or a starved writer go first. The caller
+// holds no lock, and waits only briefly, since the other may be dead or stopped.
+func (l *lock) giveWay() {
+	for wait := (backoff{}); (l.starved || l.overtaken.Load() != 0) && wait.slept < 5*time.Millisecond; {
+		wait.pause()
+	}
+	l.starved = false
+	l.overtaken.Store(0)
 }
 
 // damage is the panic of a writer that finds the table inconsistent.
 type damage string
 
 // acquire locks a shard for writing. The caller defers unlock.
-func (s *shard) acquire(ctx context.Context) error {
+func (s *shard) acquire(ctx context.Context) (err error) {
 	if s.t.config.Passive {
 		return errPassive
 	}
 	fromDead := false
 	if !s.lock.CompareAndSwap(0, s.t.self) {
-		var err error
 		if fromDead, err = s.t.take(ctx, &s.lock); err != nil {
 			return err
 		}
 	}
-	if s.t.closed.Load() {
-		return s.lock.giveBack(fromDead)
+	if err := s.t.errEnded(); err != nil {
+		s.lock.giveBack(fromDead)
+		return err
 	}
 	if fromDead {
 		s.rebuild()
 	}
-	if s.lock.overtook.Load() != 0 {
-		s.letReaderFinish()
-	}
-	step()
+	crashPoint()
 	return nil
 }
 
-// letReaderFinish waits, briefly since the reader may be dead or stopped.
-func (s *shard) letReaderFinish() {
-	for wait := (backoff{}); s.lock.overtook.Load() != 0 && wait.slept < 5*time.Millisecond; {
-		wait.pause()
+// unlock must be deferred directly, since it recovers. It may sleep, so it is
+// only for a caller that holds no other lock.
+func (s *shard) unlock(err *error) {
+	othersWait := s.lock.starved || s.lock.overtaken.Load() != 0
+	s.release(recover(), err)
+	if othersWait {
+		s.lock.giveWay()
 	}
-	s.lock.overtook.Store(0)
 }
 
-// unlock must be deferred directly, since it recovers.
-func (s *shard) unlock(err *error) {
-	recovered := recover()
-	if recovered == nil && s.loose.count > s.t.looseLimit {
-		s.shed(s.t.looseLimit)
+// release frees the shard's lock, and wakes those who wait for what has changed.
+func (s *shard) release(recovered any, err *error) {
+	if recovered == nil && s.freePages.count > s.t.freePageLimit {
+		s.releasePages(s.t.freePageLimit)
 	}
-	ring := s.lock.ring
-	s.lock.ring = false
+	wake := s.lock.wake
+	s.lock.wake = 0
 	s.lock.release(recovered, err)
-	if ring {
-		s.t.ringBell()
+	if wake != 0 {
+		s.t.wakeWaiters(uint32(wake))
 	}
 }

@@ -5,9 +5,9 @@ import "context"
 // The pool holds the pages that no shard owns. A page's owner is the truth;
 // the lists are rebuilt from the owners after a death.
 
-// A shard keeps as loose pages up to one part in looseShare of its share, so
+// A shard keeps free pages of its own, up to one part in freePageShare of its share, so
 // that rewriting values of a few pages does not go through the pool's lock.
-const looseShare = 64
+const freePageShare = 64
 
 // transfer moves the first n pages of one list to the front of another, in
 // their order, and gives them to owner.
@@ -22,18 +22,18 @@ func (t *Table) transfer(from, to *pageList, n, owner uint32) {
 	for range n {
 		last = from.first
 		from.first = t.pages[last].next
-		step()
+		crashPoint()
 		t.pages[last].owner = owner
-		step()
+		crashPoint()
 	}
 	t.pages[last].next = to.first
-	step()
+	crashPoint()
 	to.first, to.count, from.count = first, to.count+n, from.count-n
-	step()
+	crashPoint()
 }
 
-// draw moves up to n pages from the pool to the shard's loose pages.
-func (s *shard) draw(ctx context.Context, n uint32) (err error) {
+// takePages moves up to n pages from the pool to the shard's free pages.
+func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 	pool := &s.t.control.pool
 	if pool.lock.Load() == 0 && pool.free.count == 0 {
 		return nil
@@ -46,35 +46,36 @@ func (s *shard) draw(ctx context.Context, n uint32) (err error) {
 	if fromDead {
 		s.t.rebuildPool()
 	}
-	step()
-	s.t.transfer(&pool.free, &s.loose, min(n, pool.free.count), s.number+1)
+	crashPoint()
+	s.t.transfer(&pool.free, &s.freePages, min(n, pool.free.count), s.number+1)
 	return nil
 }
 
-// shed returns all but keep of the loose pages to the pool. If that is busy
+// releasePages returns all but keep of the free pages to the pool. If that is busy
 // they stay, for a later call.
-func (s *shard) shed(keep uint32) {
+func (s *shard) releasePages(keep uint32) {
 	pool := &s.t.control.pool
 	taken, fromDead := s.t.try(&pool.lock, &backoff{})
 	if !taken {
 		return
 	}
-	var err error
 	defer func() {
-		if pool.lock.release(recover(), &err); err != nil {
+		var err error
+		pool.lock.release(recover(), &err)
+		if err != nil {
 			s.rebuild()
 		}
 	}()
 	if fromDead {
 		s.t.rebuildPool()
 	}
-	step()
-	s.t.transfer(&s.loose, &pool.free, s.loose.count-keep, 0)
+	crashPoint()
+	s.t.transfer(&s.freePages, &pool.free, s.freePages.count-keep, 0)
 }
 
 func (t *Table) rebuildPool() {
 	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == 0 })
-	step()
+	crashPoint()
 }
 
 // gather chains the pages that belong, in order of address.
@@ -83,7 +84,7 @@ func (t *Table) gather(belongs func(page uint32) bool) pageList {
 	for p := uint32(len(t.pages)) - 1; p > 0; p-- {
 		if belongs(p) {
 			t.pages[p].next = list.first
-			step()
+			crashPoint()
 			list = pageList{p, list.count + 1}
 		}
 	}

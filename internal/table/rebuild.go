@@ -13,40 +13,43 @@ func (s *shard) rebuild() {
 	if err != nil {
 		v = s.wipe()
 	}
-	s.tally, s.lock.ring = v.tally, true
-	step()
+	s.tally = v.tally
+	s.lock.wake = wakeAll
+	crashPoint()
 	if s.owesRow(s.rows) {
 		s.returnRow()
 	}
 	for b, n := range v.overflow {
 		if s.buckets[b].Overflow() != n {
 			s.buckets[b].SetOverflow(n)
-			step()
+			crashPoint()
 		}
 	}
-	s.loose = s.t.gather(func(p uint32) bool { return s.t.pages[p].owner == s.number+1 && !v.used.has(p) })
-	step()
+	s.freePages = s.t.gather(func(p uint32) bool { return s.t.pages[p].owner == s.number+1 && !v.used.has(p) })
+	crashPoint()
 	for i, found := range v.classes {
 		c := &s.classes[i]
-		if c.last, c.spare = 0, 0; len(found.pages) > 0 {
-			step()
+		c.last, c.spare = 0, 0
+		if len(found.pages) > 0 {
+			crashPoint()
 		}
 		for _, p := range found.pages {
-			s.t.pages[p].previous, c.last = c.last, p
-			step()
+			s.t.pages[p].previous = c.last
+			c.last = p
+			crashPoint()
 		}
 		// From the end, so that no hole is mistaken for the class's last record.
 		for _, hole := range slices.Backward(found.holes) {
 			s.closeHole(uint32(i)+1, hole)
 		}
 	}
-	clear(s.urgency)
-	step()
-	s.t.control.urgency[s.number].Store(0)
-	step()
+	clear(s.expiryTree)
+	crashPoint()
+	s.t.control.soonest[s.number].Store(0)
+	crashPoint()
 	for p := range s.occupied(0, len(s.buckets)) {
-		s.noteExpiry(p, s.recordAt(p).expires)
-		s.restamp(p) // the writer may have died in setExpiry
+		s.trackExpiry(p, s.recordAt(p).expiry())
+		s.restamp(p) // the writer may have died in changeExpiry
 	}
 }
 
@@ -54,7 +57,7 @@ func (s *shard) rebuild() {
 func (s *shard) wipe() *survey {
 	for b := range s.buckets {
 		for i := range slot.PerBucket {
-			s.buckets[b].Point(i, 0, 0)
+			s.buckets[b].Publish(i, 0, 0)
 		}
 	}
 	for range min(s.rows, s.t.header.Rows) {

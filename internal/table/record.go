@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/larder/larder/store"
 )
 
@@ -68,13 +70,15 @@ func (c *cursor) next(n int) []byte {
 	return c.t.data[c.at-n : c.at]
 }
 
+// turnPage starts the run in the next page, and reports whether there is one.
 func (c *cursor) turnPage(want int) bool {
 	pages := c.t.pages
 	to := pages[(c.at-1)/pageSize].next
 	if c.chunk == 0 && c.body != 0 {
 		to, c.body = c.body, 0
 	}
-	if c.lost = c.lost || to == 0 || uint(to) >= uint(len(pages)); c.lost {
+	if c.lost || to == 0 || uint(to) >= uint(len(pages)) {
+		c.lost = true
 		return false
 	}
 	c.at = int(to) * pageSize
@@ -117,7 +121,8 @@ func (c *cursor) consume(s string) bool {
 
 func (c *cursor) write(s string) {
 	for s != "" {
-		if s = s[copy(c.next(len(s)), s):]; c.lost {
+		s = s[copy(c.next(len(s)), s):]
+		if c.lost {
 			panic(errBrokenChain)
 		}
 	}
@@ -142,6 +147,31 @@ func (r *record) hasName(offset int, name string) bool {
 	return string(r.bytes(offset, len(name))) == name
 }
 
-func (t *Table) inRange(address uint32) bool {
-	return uint(address) < uint(len(t.data))/blockSize
+// payloadInPage returns the value and meta of the record r, which lies at
+// address, if they end in its first page. r may be garbage.
+func (r *record) payloadInPage(address uint32) ([]byte, bool) {
+	keyLen, n := r.keyShape.length(), uint64(r.valueLen)+uint64(r.metaLen)
+	if uint64(address%blocksPerPage*blockSize)+recordSize+uint64(keyLen)+n > pageSize {
+		return nil, false
+	}
+	return r.bytes(keyLen, int(n)), true
 }
+
+// appendPayload appends the value and meta of the record r, which lies at
+// address and may be garbage. It reports whether that made sense.
+func (t *Table) appendPayload(dst []byte, address uint32, r *record) ([]byte, bool) {
+	if payload, ok := r.payloadInPage(address); ok {
+		return append(dst, payload...), true
+	}
+	header := *r // a copy does not change between the check and its use
+	if !t.plausible(&header) {
+		return nil, false
+	}
+	c, n := t.open(address, &header), int(header.valueLen)+int(header.metaLen)
+	c.skip(header.keyShape.length())
+	dst = c.appendTo(slices.Grow(dst, n), n)
+	return dst, !c.lost
+}
+
+// plausible keeps a damaged length from causing a huge allocation or a long walk.
+func (t *Table) plausible(r *record) bool { return r.valueLen <= max(t.header.Bytes, pageSize) }

@@ -11,40 +11,39 @@ import (
 // finding anything, before it evicts.
 const reapLimit = 256
 
-// need describes a record that wants room.
-type need struct {
+// allocRequest describes a record that needs room.
+type allocRequest struct {
 	place     place // of the record that it replaces, which must stay until then
 	word      slot.Word
 	size      extent
 	hasMemory bool // it is in the table already
-	now       store.Instant
 }
 
-// shortage is what a need lacks.
-type shortage int
+// resource names the limit that blocks an allocation.
+type resource int
 
 const (
-	nothing shortage = iota
-	pinnedShare
-	leaseShare
+	nothing resource = iota
+	pinnedQuota
+	leaseQuota
 	slots
 	pages
 	rows
 )
 
-// makeRoom reclaims expired records, then evicts, until the need is met. It
+// makeRoom reclaims expired records, then evicts, until the request is met. It
 // takes the record's row, so the caller must go on to publish.
 //
 // It holds its own shard's lock and only tries those of others, so writers
 // never wait for each other in a circle. The pages that it gathers are out of
 // others' reach, which is why the largest value bounds the number of shards.
-func (c *change) makeRoom(n *need) error {
-	if n.place == nowhere && c.due(n.now) {
-		c.reap(n.now, nowhere)
+func (c *change) makeRoom(r *allocRequest) error {
+	if r.place == nowhere && c.due(c.now) {
+		c.reap(c.now, nowhere)
 	}
 	var wait backoff
 	for fruitless, rounds := 0, 0; ; rounds++ {
-		lack, err := c.lacks(n)
+		lack, err := c.reserve(r)
 		if lack == nothing || err != nil {
 			return err
 		}
@@ -52,7 +51,7 @@ func (c *change) makeRoom(n *need) error {
 			panic(damage("eviction frees nothing"))
 		}
 		if fruitless < reapLimit {
-			if due, freed := c.reapAnywhere(n, lack); due {
+			if due, freed := c.reapAnywhere(r, lack); due {
 				if !freed {
 					fruitless++
 				}
@@ -60,16 +59,16 @@ func (c *change) makeRoom(n *need) error {
 			}
 		}
 		switch lack {
-		case pinnedShare:
+		case pinnedQuota:
 			return fmt.Errorf("%w: what is never evicted (counters, pinned entries, locks and intervals) has used up its share of the table", store.ErrFull)
-		case leaseShare:
+		case leaseQuota:
 			return fmt.Errorf("%w: too many loads are under way", store.ErrFull)
 		}
-		switch freed, busy := c.evictAnywhere(n, lack); {
+		switch freed, busy := c.evictAnywhere(r, lack); {
 		case freed:
 		case busy:
 			// Those that it waits for may be waiting for its pages.
-			c.shed(0)
+			c.releasePages(0)
 			if err := wait.wait(c.ctx); err != nil {
 				return err
 			}
@@ -79,22 +78,24 @@ func (c *change) makeRoom(n *need) error {
 	}
 }
 
-func (c *change) lacks(n *need) (shortage, error) {
-	isNew := n.place == nowhere
+// reserve takes the pages and the row that a request needs, or returns the
+// resource that it lacks.
+func (c *change) reserve(r *allocRequest) (resource, error) {
+	isNew := r.place == nowhere
 	switch {
-	case n.word&slot.Pinned != 0 && !c.mayPin(n):
-		return pinnedShare, nil
-	case isNew && n.word&(slot.Pinned|slot.Lease) == slot.Lease && int(c.leases) >= len(c.buckets)*slot.PerBucket/2:
-		return leaseShare, nil
+	case r.word&slot.Pinned != 0 && !c.mayPin(r):
+		return pinnedQuota, nil
+	case isNew && r.word&(slot.Pinned|slot.Lease) == slot.Lease && int(c.leases) >= len(c.buckets)*slot.PerBucket/2:
+		return leaseQuota, nil
 	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*7/8:
 		return slots, nil
 	}
-	if !n.hasMemory && !c.hasMemory(n.size) {
-		if err := c.draw(c.ctx, c.pagesFor(n.size)-c.loose.count); err != nil || !c.hasMemory(n.size) {
+	if !r.hasMemory && !c.hasMemory(r.size) {
+		if err := c.takePages(c.ctx, c.pagesFor(r.size)-c.freePages.count); err != nil || !c.hasMemory(r.size) {
 			return pages, err
 		}
 	}
-	if isNew && isRow(n.word, c.key.Space) && !c.takeRow() {
+	if isNew && isRow(r.word, c.key.Space) && !c.takeRow() {
 		return rows, nil
 	}
 	return nothing, nil
@@ -105,8 +106,8 @@ func (c *change) lacks(n *need) (shortage, error) {
 // the memory. Locks may go a step beyond that and intervals a further step, so
 // each always finds room that those before it cannot take. Writers in other
 // shards may race it by a record each.
-func (c *change) mayPin(n *need) bool {
-	had, blocks := c.pinnedAt(n.place), n.size.totalBlocks()
+func (c *change) mayPin(r *allocRequest) bool {
+	had, blocks := c.pinnedAt(r.place), r.size.totalBlocks()
 	if had >= blocks {
 		return true
 	}
@@ -143,23 +144,24 @@ func (s *shard) pinnedAt(p place) uint32 {
 const minPinned, minReserve = 4, 16
 
 // reapAnywhere reaps once in a shard that is due, starting with its own.
-func (c *change) reapAnywhere(n *need, lack shortage) (due, freed bool) {
+func (c *change) reapAnywhere(r *allocRequest, lack resource) (due, freed bool) {
 	reap := func(s *shard, keep place) {
 		had := s.records
-		s.reap(n.now, keep)
+		s.reap(c.now, keep)
 		freed = s.records < had
 	}
-	if c.due(n.now) {
+	if c.due(c.now) {
 		// An expired record that is being replaced keeps its leaf due.
-		if reap(c.shard, n.place); freed || n.place == nowhere || c.recordAt(n.place).expires > n.now {
+		reap(c.shard, r.place)
+		if freed || r.place == nowhere || c.recordAt(r.place).expiry() > c.now {
 			return true, freed
 		}
 	}
-	if lack == leaseShare || lack == slots {
+	if lack == leaseQuota || lack == slots {
 		return false, false
 	}
 	for i := range c.t.shards {
-		if s := &c.t.shards[i]; s != c.shard && s.due(n.now) && s.visit(lack, func() { reap(s, nowhere) }) {
+		if s := &c.t.shards[i]; s != c.shard && s.due(c.now) && s.visit(lack, func() { reap(s, nowhere) }) {
 			return true, freed
 		}
 	}
@@ -168,23 +170,23 @@ func (c *change) reapAnywhere(n *need, lack shortage) (due, freed bool) {
 
 // evictAnywhere evicts from its own shard if that holds about its share of what
 // is short, else from the shard that holds most, else from any.
-func (c *change) evictAnywhere(n *need, lack shortage) (freed, busy bool) {
+func (c *change) evictAnywhere(r *allocRequest, lack resource) (freed, busy bool) {
 	share := len(c.t.data) / blockSize / len(c.t.shards) * 3 / 4
 	if lack == rows {
 		share = len(c.ghosts) * 7 / 8
 	}
 	from := func(s *shard) bool {
 		if s == c.shard {
-			freed = s.giveUp(lack, n.place)
-		} else if !s.visit(lack, func() { freed = s.giveUp(lack, nowhere) }) {
+			freed = s.evictFor(lack, r.place)
+		} else if !s.visit(lack, func() { freed = s.evictFor(lack, nowhere) }) {
 			busy = true
 		}
 		return freed
 	}
 	richest := c.shard
-	if lack != slots && c.holds(lack) < share {
+	if lack != slots && c.reclaimable(lack) < share {
 		for i := range c.t.shards {
-			if s := &c.t.shards[i]; s.holds(lack) > richest.holds(lack) {
+			if s := &c.t.shards[i]; s.reclaimable(lack) > richest.reclaimable(lack) {
 				richest = s
 			}
 		}
@@ -197,45 +199,46 @@ func (c *change) evictAnywhere(n *need, lack shortage) (freed, busy bool) {
 			break
 		}
 	}
-	// A visit also sends a shard's loose pages to the pool.
+	// A visit also sends a shard's free pages to the pool.
 	return freed || lack == pages && c.t.control.pool.free.count > 0, busy
 }
 
-// holds returns how much of what is short the shard could give up.
-func (s *shard) holds(lack shortage) int {
+// reclaimable returns how much of what is short the shard could give up.
+func (s *shard) reclaimable(lack resource) int {
 	if lack == rows {
 		return int(s.rows - s.pinnedRows)
 	}
 	return int(s.blocks - s.pinnedBlocks)
 }
 
-// giveUp evicts one record, and reports whether that or anything else helped.
-func (s *shard) giveUp(lack shortage, keep place) bool {
+// evictFor evicts one record, and reports whether that or anything else helped.
+func (s *shard) evictFor(lack resource, keep place) bool {
 	if lack == rows {
-		return s.holds(rows) > 0 && s.evict(keep, true)
+		return s.reclaimable(rows) > 0 && s.evict(keep, true)
 	}
 	if s.evictable() > 0 && s.evict(keep, false) {
 		return true
 	}
-	had := s.loose.count
+	had := s.freePages.count
 	s.trim()
-	return s.loose.count > had
+	return s.freePages.count > had
 }
 
 // visit runs f under the lock of another shard than the caller's, if that can
-// be had at once.
-func (s *shard) visit(lack shortage, f func()) (visited bool) {
+// be had at once. It gives way to no starved writer: that would mean sleeping
+// under the caller's own lock.
+func (s *shard) visit(lack resource, f func()) (visited bool) {
 	taken, fromDead := s.t.try(&s.lock, &backoff{})
 	if !taken {
 		return false
 	}
-	var err error
-	defer s.unlock(&err)
+	defer func() { s.release(recover(), new(error)) }() // the next writer repairs any damage
 	if fromDead {
 		s.rebuild()
 	}
-	if f(); lack == pages && s.loose.count > 0 {
-		s.shed(0)
+	f()
+	if lack == pages && s.freePages.count > 0 {
+		s.releasePages(0)
 	}
 	return true
 }

@@ -16,7 +16,7 @@ func (s *shard) takeRow() bool {
 			return false
 		}
 		if rows.CompareAndSwap(was, (was+oneRow)^1<<s.number) {
-			step()
+			crashPoint()
 			return true
 		}
 	}
@@ -24,8 +24,10 @@ func (s *shard) takeRow() bool {
 
 func (s *shard) returnRow() {
 	for rows := &s.t.control.rows; ; {
-		if was := rows.Load(); rows.CompareAndSwap(was, (max(was, oneRow|was%oneRow)-oneRow)^1<<s.number) {
-			step()
+		was := rows.Load()
+		fewer := max(was, oneRow|was%oneRow) - oneRow // a damaged count stops at 0
+		if rows.CompareAndSwap(was, fewer^1<<s.number) {
+			crashPoint()
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -37,7 +38,7 @@ func (t *Table) Scan(ctx context.Context, space store.Space, scope store.Scope, 
 					return
 				}
 			}
-			if err := errors.Join(ctx.Err(), t.errClosed()); err != nil {
+			if err := errors.Join(ctx.Err(), t.errEnded()); err != nil {
 				yield(store.Listing{}, err)
 				return
 			}
@@ -50,22 +51,35 @@ func (s *shard) list(p place) (l store.Listing, word slot.Word, ok bool) {
 	bucket, i := s.slot(p)
 	for {
 		stamp := bucket.Watch(i)
-		if word = stamp.Word(); word.Address() == 0 {
-			return l, word, false
-		}
-		r, c, ok := s.t.describe(word, &l.Entry)
-		if ok {
-			l.Key, l.Size = readKey(&c, r.keyShape), int(r.valueLen)
-			c.skip(l.Size)
-			l.Meta = c.appendTo(nil, int(r.metaLen))
-		}
-		if cpu.Fence(); stamp.Valid() {
-			if l.Key.Space == store.Locks {
-				l.Version = s.t.holder(&l.Key).Token
-			}
-			return l, word, ok && !c.lost && l.Version != 0 && !s.t.expired(l.Expires) && !s.t.closed.Load()
+		word = stamp.Word()
+		ok = word.Address() != 0 && s.t.copyListing(word, &l)
+		cpu.Fence()
+		if stamp.Valid() || word.Address() == 0 {
+			return l, word, ok && l.Version != 0 && !s.t.expired(l.Expires) && s.t.errEnded() == nil
 		}
 	}
+}
+
+// copyListing fills l from the record that w names, and reports whether that
+// made sense.
+func (t *Table) copyListing(w slot.Word, l *store.Listing) bool {
+	shared, ok := t.describe(w, &l.Entry)
+	if !ok {
+		return false
+	}
+	r := *shared // a copy does not change between the check and its use
+	if !t.plausible(&r) {
+		return false
+	}
+	c := t.open(w.Address(), &r)
+	l.Key, l.Size = readKey(&c, r.keyShape), int(r.valueLen)
+	if l.Key.Space == store.Locks {
+		l.Version = t.tokenOf(store.Locks, c.appendTo(nil, l.Size))
+	} else {
+		c.skip(l.Size)
+	}
+	l.Meta = c.appendTo(nil, int(r.metaLen))
+	return !c.lost
 }
 
 func readKey(c *cursor, shape keyShape) store.Key {
@@ -79,9 +93,7 @@ func readKey(c *cursor, shape keyShape) store.Key {
 func (t *Table) Flush(ctx context.Context, scope store.Scope) error {
 	var first error
 	for i := range t.shards {
-		if err := t.shards[i].flush(ctx, scope); first == nil {
-			first = err
-		}
+		first = cmp.Or(first, t.shards[i].flush(ctx, scope))
 	}
 	return first
 }
@@ -91,9 +103,11 @@ func (s *shard) flush(ctx context.Context, scope store.Scope) error {
 	// entry in a bucket that was done already.
 	for _, kind := range [...]slot.Word{slot.Lease, 0} {
 		for from := 0; from < len(s.buckets); from += batch {
-			if more, err := s.flushBatch(ctx, scope, kind, from); err != nil {
+			more, err := s.flushBatch(ctx, scope, kind, from)
+			if err != nil {
 				return err
-			} else if !more {
+			}
+			if !more {
 				break
 			}
 		}
@@ -101,6 +115,7 @@ func (s *shard) flush(ctx context.Context, scope store.Scope) error {
 	return nil
 }
 
+// flushBatch reports whether the shard has any record of the kind left.
 func (s *shard) flushBatch(ctx context.Context, scope store.Scope, kind slot.Word, from int) (more bool, err error) {
 	if err := s.acquire(ctx); err != nil {
 		return false, err

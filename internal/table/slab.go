@@ -11,7 +11,7 @@ func (s *shard) class(blocks uint32) *class { return &s.classes[blocks-1] }
 // to blocksPerPage. An empty class counts as ending on a full page.
 func (c *class) filled(blocks uint32) uint32 { return (c.count*blocks-1)%blocksPerPage + 1 }
 
-// pagesFor returns how many loose pages a record of the given size would take.
+// pagesFor returns how many free pages a record of the given size would take.
 func (s *shard) pagesFor(size extent) uint32 {
 	if c := s.class(size.blocks); c.spare == 0 && c.filled(size.blocks)+size.blocks > blocksPerPage {
 		return size.pages + 1
@@ -19,19 +19,19 @@ func (s *shard) pagesFor(size extent) uint32 {
 	return size.pages
 }
 
-func (s *shard) hasMemory(size extent) bool { return s.pagesFor(size) <= s.loose.count }
+func (s *shard) hasMemory(size extent) bool { return s.pagesFor(size) <= s.freePages.count }
 
 // allocate returns the address of a chunk and the first page of a body.
 func (s *shard) allocate(size extent) (address, body uint32) {
 	if size.pages > 0 {
 		var pages pageList
-		s.t.transfer(&s.loose, &pages, size.pages, s.number+1)
+		s.t.transfer(&s.freePages, &pages, size.pages, s.number+1)
 		body = pages.first
 	}
 	c := s.class(size.blocks)
-	if address = c.spare; address != 0 {
-		c.spare = 0
-		step()
+	if c.spare != 0 {
+		address, c.spare = c.spare, 0
+		crashPoint()
 		return address, body
 	}
 	filled := c.filled(size.blocks)
@@ -44,34 +44,34 @@ func (s *shard) allocate(size extent) (address, body uint32) {
 	}
 	// The page is linked before the count covers it.
 	c.count++
-	step()
+	crashPoint()
 	return address, body
 }
 
 func (s *shard) grow(c *class) {
 	var added pageList
-	s.t.transfer(&s.loose, &added, 1, s.number+1)
+	s.t.transfer(&s.freePages, &added, 1, s.number+1)
 	s.t.pages[added.first].previous = c.last
-	step()
+	crashPoint()
 	if c.count == 0 {
 		c.first = added.first
 	} else {
 		s.t.pages[c.last].next = added.first
 	}
-	step()
+	crashPoint()
 	c.last = added.first
-	step()
+	crashPoint()
 }
 
 // free takes back the memory of a record that no slot names.
 func (s *shard) free(address uint32, size extent) {
 	if size.pages > 0 {
-		s.t.transfer(&pageList{s.t.record(address).body, size.pages}, &s.loose, size.pages, s.number+1)
+		s.t.transfer(&pageList{s.t.record(address).body, size.pages}, &s.freePages, size.pages, s.number+1)
 	}
 	c := s.class(size.blocks)
 	if c.spare == 0 {
 		c.spare = address
-		step()
+		crashPoint()
 	} else {
 		s.closeHole(size.blocks, address)
 	}
@@ -92,35 +92,35 @@ func (s *shard) closeHole(blocks, hole uint32) {
 	case hole:
 	case c.spare:
 		c.spare = hole
-		step()
+		crashPoint()
 	default:
 		s.move(last, hole, blocks)
 	}
 	// The count gives up the page before the page is unlinked.
 	c.count--
-	step()
+	crashPoint()
 	if filled <= blocks {
 		emptied := pageList{c.last, 1}
 		c.last = s.t.pages[c.last].previous
-		step()
-		s.t.transfer(&emptied, &s.loose, 1, s.number+1)
+		crashPoint()
+		s.t.transfer(&emptied, &s.freePages, 1, s.number+1)
 	}
 }
 
 // move copies a live chunk and then points its slot at the copy.
 func (s *shard) move(from, to, blocks uint32) {
-	bucket, i := s.slot(s.placeOf(from))
+	p := s.placeOf(from)
 	source, target := s.t.openChunk(from, blocks), s.t.openChunk(to, blocks)
 	for n := int(blocks) * blockSize; n > 0; {
 		run := source.next(n)
-		if target.write(text(run)); source.lost {
+		if source.lost {
 			panic(errBrokenChain)
 		}
+		target.write(text(run))
 		n -= len(run)
-		step()
+		crashPoint()
 	}
-	bucket.Point(i, to, bucket.Load(i))
-	step()
+	s.publish(p, to, s.load(p))
 }
 
 // trim gives up the spare chunks.
@@ -134,7 +134,7 @@ func (s *shard) dropSpare(blocks uint32) {
 	if c := s.class(blocks); c.spare != 0 {
 		hole := c.spare
 		c.spare = 0
-		step()
+		crashPoint()
 		s.closeHole(blocks, hole)
 	}
 }

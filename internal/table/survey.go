@@ -40,11 +40,11 @@ func (s *shard) survey() (*survey, error) {
 	named := map[uint32]uint64{} // for each page, the blocks at which a named record starts
 	for p, w := range s.occupied(0, len(s.buckets)) {
 		address := w.Address()
-		if !t.inRange(address) {
+		if int64(address)*blockSize >= int64(len(t.data)) {
 			return nil, fmt.Errorf("slot %d points outside the table", p)
 		}
 		r := *t.record(address)
-		if t.shardOf(r.hash) != s || slot.TagOf(r.hash) != w&slot.Tag {
+		if t.shardOf(r.hash) != s || slot.FingerprintOf(r.hash) != w&slot.Fingerprint {
 			return nil, fmt.Errorf("slot %d names another key's record", p)
 		}
 		if _, err := s.follow(v, r.body, uint64(r.extent().pages)); err != nil {

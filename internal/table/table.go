@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/mapping"
@@ -31,12 +32,17 @@ type Peers interface {
 	// Processes returns the ids of the processes that have the table open.
 	Processes() []int
 
-	// Sleep waits until Wake, or until a few milliseconds have passed, unless
-	// word differs from was.
-	Sleep(word *atomic.Uint32, was uint32)
+	// Verify returns an error once a process that opens the table by its name
+	// would no longer reach this one.
+	Verify() error
 
-	// Wake ends every process's Sleep on word.
-	Wake(word *atomic.Uint32)
+	// Sleep waits for a Wake that shares one of its bits, unless word differs
+	// from was. Every few milliseconds it also returns to report a timeout. Only
+	// one goroutine calls it at a time.
+	Sleep(word *atomic.Uint32, was, bits uint32) (timeout bool)
+
+	// Wake ends each Sleep on word, in any process, that shares one of its bits.
+	Wake(word *atomic.Uint32, bits uint32)
 
 	// Close ends this attachment.
 	Close() error
@@ -51,42 +57,42 @@ type Config struct {
 
 // Table is one attachment to a table. It implements store.Store.
 type Table struct {
-	header     Header // a private copy, which no other process can damage
-	control    *control
-	shards     []shard
-	pages      []page
-	data       []byte
-	counters   *store.Counters
-	self       uint64
-	looseLimit uint32 // see pool.go
-	config     Config
-	closed     atomic.Bool
-	clock      cpu.Clock
+	header        Header // a private copy, which no other process can damage
+	control       *control
+	shards        []shard
+	pages         []page
+	data          []byte
+	counters      *store.Counters
+	self          uint64
+	freePageLimit uint32 // see pool.go
+	config        Config
+	ended         atomic.Pointer[error] // why the table may no longer be used
+	clock         cpu.Clock
 
 	mapping *mapping.Mapping
 	waits   waits
-	close   func() error
+	detach  func() error // runs once
 }
 
 // shard is the part of the index, and the pages, behind one lock.
 type shard struct {
 	*shardState
-	t       *Table
-	number  uint32
-	buckets []slot.Bucket
-	urgency []uint64 // see expiry.go
-	tickets []uint32 // see evict.go
-	ghosts  []uint16
+	t          *Table
+	number     uint32
+	buckets    []slot.Bucket
+	expiryTree []uint64 // see expiry.go
+	smallQueue []uint32 // see evict.go
+	ghosts     []uint16
 }
 
 // Create makes an empty table in zeroed memory and attaches to it.
 func Create(m *mapping.Mapping, h Header, c Config) *Table {
 	t := Attach(m, h, c)
-	h.Magic = 0
+	h.Magic = 0 // written last, so that a half-made table is never taken for a whole one
 	t.control.header = h
-	step()
+	crashPoint()
 	t.rebuildPool()
-	step()
+	crashPoint()
 	t.control.header.Magic = magic
 	return t
 }
@@ -94,17 +100,36 @@ func Create(m *mapping.Mapping, h Header, c Config) *Table {
 // Attach joins the table in m, whose header came from ReadHeader.
 func Attach(m *mapping.Mapping, h Header, c Config) *Table {
 	t := &Table{header: h, mapping: m, config: c, self: abandoned + 1}
-	t.lay(m.Bytes)
-	t.counters, t.looseLimit = &t.control.counters, uint32(len(t.pages))/h.Shards/looseShare
+	t.layOut(m.Bytes)
+	t.freePageLimit = uint32(len(t.pages)) / h.Shards / freePageShare
+	t.waits.leases = map[leaseID]*wait{}
+	t.detach = sync.OnceValue(t.leave)
+	t.counters = &t.control.counters
 	if c.Passive {
 		t.counters = new(store.Counters)
 	}
 	if c.Peers != nil {
 		t.self = c.Peers.Self()
 	}
-	t.waits.leases = map[awaited]*wait{}
-	t.close = sync.OnceValue(t.detach)
 	return t
+}
+
+// Monitor looks, now and four times a second until Close, for what no hit has
+// time to look for: a clock that was set back, and a file that was deleted.
+// Under synctest it looks only once, or a sleep of a year would never end.
+func (t *Table) Monitor() {
+	if err := t.config.Peers.Verify(); err != nil {
+		cause := fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		t.ended.CompareAndSwap(nil, &cause)
+		_ = t.detach() // Close reports the error
+	}
+	if t.errEnded() != nil {
+		return
+	}
+	t.syncClocks((*shard).wasSetBack)
+	if !cpu.Simulated(time.Now()) {
+		time.AfterFunc(250*time.Millisecond, t.Monitor)
+	}
 }
 
 // Traits implements store.Store.
@@ -121,20 +146,28 @@ func (t *Table) Usage(context.Context) (store.Usage, error) {
 	if t.config.Peers != nil {
 		u.Processes = t.config.Peers.Processes()
 	}
-	return u, t.errClosed()
+	return u, t.errEnded()
 }
 
 // Close implements store.Store. Calls that are under way finish or return
 // store.ErrClosed.
-func (t *Table) Close() error { return t.close() }
+func (t *Table) Close() error {
+	if t.header.Keep != 0 {
+		// Should the clock be set back, the next process learns what had expired.
+		t.syncClocks((*shard).due)
+	}
+	t.ended.Store(&store.ErrClosed)
+	return t.detach()
+}
 
-func (t *Table) detach() error {
-	t.closed.Store(true)
+// leave gives up the table, once ended is set. Discarding the mapping also
+// invalidates every stamp, so no memo outlives it.
+func (t *Table) leave() error {
 	t.endWaits()
-	// A writer checks the flag once it has its lock, so after this loop none
-	// is changing the table. Only damage makes a lock look ours for good.
+	// A writer checks ended once it has its lock, so after this loop none is
+	// changing the table. Only damage makes a lock look ours for good.
 	for i := range t.shards {
-		for wait := (backoff{}); t.shards[i].lock.Load() == t.self && wait.slept < 10*patience; {
+		for wait := (backoff{}); t.shards[i].lock.Load() == t.self && wait.slept < 10*lockTimeout; {
 			wait.pause()
 		}
 	}
@@ -146,11 +179,12 @@ func (t *Table) detach() error {
 	return err
 }
 
-// errClosed comes last in a read: what was read before it is then from the
-// table and not from the zeros that replace it, and t was kept reachable.
-func (t *Table) errClosed() error {
-	if t.closed.Load() {
-		return store.ErrClosed
+// errEnded returns why the table may no longer be used, or nil. It comes last
+// in a read: what was read before it is then from the table and not from the
+// zeros that replace it, and t was kept reachable.
+func (t *Table) errEnded() error {
+	if cause := t.ended.Load(); cause != nil {
+		return *cause
 	}
 	return nil
 }
@@ -159,10 +193,8 @@ func (t *Table) alive(id uint64) bool {
 	return id == t.self || id != abandoned && t.config.Peers != nil && t.config.Peers.Alive(id)
 }
 
-func (t *Table) expired(at store.Instant) bool { return t.clock.Passed(int64(at)) }
-
-// Step marks a point outside this package at which a process may die.
-func Step() { step() }
+// CrashPoint marks a point outside this package at which a process may die.
+func CrashPoint() { crashPoint() }
 
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: the table is damaged: %s", store.ErrUnavailable, fmt.Sprintf(format, args...))

@@ -11,16 +11,14 @@ import (
 // backlog has drained, so a call on a known key changes only that expiry.
 func (t *Table) Throttle(ctx context.Context, key store.Key, step, window time.Duration) (backlog time.Duration, added bool, err error) {
 	var c change
-	if err := c.begin(ctx, t, &key); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key)); err != nil {
 		return 0, false, err
 	}
 	defer c.unlock(&err)
-	// A time from before the lock could be older than the last caller's. The
-	// backlog would look too long, and cutting it to window would give some away.
-	now := store.Now()
-	p, stamp := c.shard.find(&c.key, c.hash, 0)
+	c.now = c.readClock(0)
+	p, stamp := c.shard.find(&key, c.hash, 0)
 	if p != nowhere {
-		backlog = min(max(c.recordAt(p).expires.Sub(now), 0), window)
+		backlog = min(max(c.recordAt(p).expiry().Sub(c.now), 0), window)
 	}
 	added = step <= window-backlog
 	if added {
@@ -28,9 +26,9 @@ func (t *Table) Throttle(ctx context.Context, key store.Key, step, window time.D
 	}
 	if p != nowhere {
 		stamp.Use()
-		c.setExpiry(p, now.Add(backlog))
+		c.changeExpiry(p, c.now.Add(backlog))
 	} else if added {
-		if _, err := c.put(nowhere, 0, &store.Item{}, now, now.Add(backlog)); err != nil {
+		if _, err := c.put(nowhere, 0, &store.Item{}, c.now.Add(backlog)); err != nil {
 			return 0, false, err
 		}
 	}

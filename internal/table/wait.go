@@ -9,36 +9,50 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// The bell is a shared counter, odd while someone waits for a lease to end.
-// Whoever ends one then makes it even and wakes each process's watcher, which
-// also looks every few milliseconds for holders that have died.
+// A waiter marks the slot of the lease that it waits for, by counting a use.
+// Whoever changes a marked slot advances wakeSeq, which is a futex, and wakes
+// the sleepers that share the slot's wakeBit. So a lease that nobody waits for
+// costs no system call, and one that some wait for disturbs few others.
+//
+// Each process has one sleeper, the watcher, for all of its waits. A holder that
+// dies wakes nobody, so the watcher also checks on holders at each timeout.
+//
+// The first release marks nothing, and wakes everybody if wakeSeq is odd. So the
+// watcher makes it odd, and it advances by two.
 
 // waits is the leases that this attachment's goroutines wait for.
 type waits struct {
-	mu       sync.Mutex
-	leases   map[awaited]*wait
-	watching bool
-	watcher  sync.WaitGroup
+	mu      sync.Mutex
+	leases  map[leaseID]*wait
+	bits    uint32 // what wakes the watcher, or 0 if none runs
+	watcher sync.WaitGroup
 }
 
-type awaited struct {
+type leaseID struct {
 	key   store.Key
 	token uint64
 }
 
 type wait struct {
+	stamp   slot.Stamp
 	expires store.Instant
 	changed chan struct{}
 	waiters int
 }
 
+// wakeBit is one of the futex's lower 16 bits, which stand for keys.
+func wakeBit(w slot.Word) uint16 { return 1 << (w >> slot.FingerprintShift % 16) }
+
+// ownBit is one of the upper 16, by which an attachment wakes its own watcher.
+func (t *Table) ownBit() uint32 { return 1 << (16 + t.self%16) }
+
 // Await implements store.Store.
 func (t *Table) Await(ctx context.Context, key store.Key, token uint64) error {
-	lease := awaited{key, token}
+	id := leaseID{key, token}
 	for ctx.Err() == nil {
-		w := t.enrol(lease)
+		w := t.addWaiter(id)
 		if w == nil {
-			return t.errClosed()
+			return t.errEnded()
 		}
 		lapse := time.NewTimer(w.expires.Sub(store.Now()))
 		select {
@@ -48,86 +62,105 @@ func (t *Table) Await(ctx context.Context, key store.Key, token uint64) error {
 		}
 		lapse.Stop()
 		t.waits.mu.Lock()
-		if w.waiters--; w.waiters == 0 && t.waits.leases[lease] == w {
-			delete(t.waits.leases, lease)
+		w.waiters--
+		if w.waiters == 0 && t.waits.leases[id] == w {
+			delete(t.waits.leases, id)
 		}
 		t.waits.mu.Unlock()
 	}
 	return ctx.Err()
 }
 
-// enrol adds a waiter, or returns nil if the lease has ended.
-func (t *Table) enrol(lease awaited) *wait {
+// addWaiter returns the wait for a lease, or nil if the lease has ended.
+func (t *Table) addWaiter(id leaseID) *wait {
 	t.waits.mu.Lock()
 	defer t.waits.mu.Unlock()
-	t.control.bell.Or(1) // before we look, or the lease could end unheard
-	expires := t.expiryOf(lease)
+	stamp, expires := t.markAwaited(id)
 	if expires == 0 {
 		return nil
 	}
-	w := t.waits.leases[lease]
+	w := t.waits.leases[id]
 	if w == nil {
-		w = &wait{expires: expires, changed: make(chan struct{})}
-		t.waits.leases[lease] = w
+		w = &wait{stamp: stamp, expires: expires, changed: make(chan struct{})}
+		t.waits.leases[id] = w
 	}
 	w.waiters++
-	if t.config.Peers != nil && !t.waits.watching {
-		t.waits.watching = true
+	switch bit := uint32(wakeBit(stamp.Word())); {
+	case t.config.Peers == nil: // whoever ends the lease closes w.changed
+	case t.waits.bits == 0:
+		t.waits.bits = bit
 		t.waits.watcher.Go(t.watch)
+	case t.waits.bits&bit == 0:
+		t.wakeWaiters(t.ownBit()) // so that it sleeps on this bit too
 	}
 	return w
 }
 
-// expiryOf returns when a lease will lapse, or 0 if it has ended.
-func (t *Table) expiryOf(lease awaited) store.Instant {
-	var e store.Entry
-	if _, found := t.read(&lease.key, t.hash(&lease.key), slot.Lease, nil, &e); !found || t.holder(&lease.key).Token != lease.token || t.closed.Load() {
-		return 0
-	}
-	return e.Expires
-}
-
-// review wakes those whose lease has changed. It returns the bell as it was
-// before it looked, and whether anyone still waits.
-func (t *Table) review(byWatcher bool) (bell uint32, waiting bool) {
-	t.waits.mu.Lock()
-	defer t.waits.mu.Unlock()
-	if len(t.waits.leases) > 0 {
-		bell = t.control.bell.Or(1) | 1
-	}
-	for lease, w := range t.waits.leases {
-		if t.expiryOf(lease) != w.expires {
-			close(w.changed)
-			delete(t.waits.leases, lease)
+// markAwaited marks a lease's slot. It returns the slot's stamp and the lease's
+// expiry, which is 0 if the lease has ended.
+func (t *Table) markAwaited(id leaseID) (slot.Stamp, store.Instant) {
+	for {
+		var e store.Entry
+		stamp, found := t.read(&id.key, t.hash(&id.key), slot.Lease, nil, &e)
+		if !found || t.tokenOf(id.key.Space, e.Value) != id.token || id.token == 0 || t.errEnded() != nil {
+			return stamp, 0
+		}
+		stamp.Use()
+		if stamp.Valid() { // so whoever changes the slot sees the mark
+			return stamp, e.Expires
 		}
 	}
-	waiting = len(t.waits.leases) > 0
-	if byWatcher {
-		t.waits.watching = waiting
+}
+
+// notify ends the waits whose slots have changed and, if thorough, those whose
+// leases have changed in any other way. It returns the wake bits of the rest.
+// The caller holds waits.mu.
+func (t *Table) notify(thorough bool) (bits uint32) {
+	for id, w := range t.waits.leases {
+		changed := !w.stamp.Valid()
+		if thorough && !changed {
+			_, expires := t.markAwaited(id)
+			changed = expires != w.expires
+		}
+		if changed {
+			close(w.changed)
+			delete(t.waits.leases, id)
+		} else {
+			bits |= uint32(wakeBit(w.stamp.Word()))
+		}
 	}
-	return bell, waiting
+	return bits
 }
 
 func (t *Table) watch() {
-	for bell, waiting := t.review(true); waiting; bell, waiting = t.review(true) {
-		t.config.Peers.Sleep(&t.control.bell, bell)
+	for timeout := false; ; {
+		seq := t.control.wakeSeq.Or(1) | 1 // before we look, or a wake could be missed
+		t.waits.mu.Lock()
+		bits := t.notify(timeout)
+		t.waits.bits = bits
+		t.waits.mu.Unlock()
+		if bits == 0 {
+			return
+		}
+		timeout = t.config.Peers.Sleep(&t.control.wakeSeq, seq, bits|t.ownBit())
 	}
 }
 
-func (t *Table) ringBell() {
-	// Adding 0 orders this load after the stores that ended the lease.
-	bell := &t.control.bell
-	if was := bell.Add(0); was&1 == 0 || !bell.CompareAndSwap(was, was+1) {
+func (t *Table) wakeWaiters(bits uint32) {
+	if t.config.Peers != nil {
+		t.control.wakeSeq.Add(2)
+		t.config.Peers.Wake(&t.control.wakeSeq, bits)
 		return
 	}
-	if t.config.Peers == nil {
-		t.review(false)
-	} else {
-		t.config.Peers.Wake(bell)
-	}
+	t.waits.mu.Lock()
+	defer t.waits.mu.Unlock()
+	t.notify(false)
 }
 
+// endWaits follows the end of the table, after which every lease seems ended.
 func (t *Table) endWaits() {
-	t.review(false)
+	t.waits.mu.Lock()
+	t.notify(true)
+	t.waits.mu.Unlock()
 	t.waits.watcher.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"strconv"
 
 	"github.com/larder/larder/internal/mapping"
 	"github.com/larder/larder/internal/table"
@@ -17,10 +18,10 @@ import (
 var errStale = errors.New("the file was replaced")
 
 func attach(path string, want table.Header, a access) (*table.Table, error) {
-	var err error
-	if want.Boot, err = bootID(); err != nil {
-		return nil, err
+	if strconv.IntSize < 64 {
+		return nil, fmt.Errorf("%w: shared tables need a 64-bit program; use store/memory or store/redisstore", errors.ErrUnsupported)
 	}
+	want.Boot = bootID()
 	for {
 		f, err := enter(path, a == create)
 		if err != nil {
@@ -29,15 +30,19 @@ func attach(path string, want table.Header, a access) (*table.Table, error) {
 		t, err := f.attach(want, a)
 		if err == nil {
 			f.leave()
+			if a != observe {
+				t.Monitor()
+			}
 			return t, nil
 		}
-		if f.close(); !errors.Is(err, errStale) {
+		f.close()
+		if !errors.Is(err, errStale) {
 			return nil, err
 		}
 	}
 }
 
-// attach decides, inside the gate, what becomes of the file.
+// attach decides, under the open lock, what becomes of the file.
 func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 	info, err := f.Stat()
 	if err != nil {
@@ -48,7 +53,7 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 		return f.create(want)
 	}
 	has, err := table.ReadHeader(f, info.Size())
-	kept := has.Keep != 0 && (err != nil || has.Boot == want.Boot)
+	kept := has.Keep != 0 && (err != nil || f.madeSinceBoot(info, has.Boot, want.Boot))
 	switch {
 	case inUse || kept || a == observe:
 	case a == join:
@@ -58,7 +63,7 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 		if err := os.Remove(f.Name()); err != nil {
 			return nil, err
 		}
-		table.Step()
+		table.CrashPoint()
 		return nil, errStale
 	}
 	if err != nil {
@@ -73,13 +78,13 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 }
 
 func (f *file) create(h table.Header) (*table.Table, error) {
-	table.Step()
+	table.CrashPoint()
 	// Reserving the space now makes a full directory an error here, and not a
 	// SIGBUS at some later write.
 	if err := reserve(f.File, h.Size); err != nil {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes for %s: %w; lower Size or make room there", h.Size, f.Name(), err), os.Remove(f.Name()))
 	}
-	table.Step()
+	table.CrashPoint()
 	return f.use(h, create, table.Create)
 }
 

@@ -3,10 +3,13 @@
 package shm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -17,7 +20,7 @@ import (
 // These locks belong to the open file, so the kernel drops them when a process
 // dies and not when it is stopped, in whatever PID namespace it runs.
 const (
-	gate     = 0 // held alone while a table is made, joined, left or removed
+	openLock = 0 // held alone while a table is made, joined, left or removed
 	presence = 1 // shared by all who keep the table alive
 
 	// Each attachment locks the byte whose offset is its id.
@@ -26,13 +29,13 @@ const (
 	observers = 2 * idRange
 )
 
-// gateWait allows for another process that is making a very large table.
-const gateWait = 30 * time.Second
+// openLockWait allows for another process that is making a very large table.
+const openLockWait = 30 * time.Second
 
 // file is a table's file, opened for its locks.
 type file struct{ *os.File }
 
-// enter opens the file at path and takes its gate.
+// enter opens the file at path and takes its open lock.
 func enter(path string, mayCreate bool) (*file, error) {
 	for {
 		opened, err := openOwn(path, mayCreate)
@@ -40,7 +43,7 @@ func enter(path string, mayCreate bool) (*file, error) {
 			return nil, err
 		}
 		f := &file{opened}
-		if err := f.takeGate(gateWait); err != nil {
+		if err := f.takeOpenLock(openLockWait); err != nil {
 			f.close()
 			return nil, err
 		}
@@ -60,7 +63,14 @@ func openOwn(path string, mayCreate bool) (*os.File, error) {
 	f, err := os.OpenFile(path, flags, 0o600)
 	if errors.Is(err, unix.ELOOP) {
 		return nil, fmt.Errorf("%s is a symlink", path)
-	} else if err != nil {
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		// The usual cause is another owner, and the error should say who.
+		if info, statErr := os.Lstat(path); statErr == nil {
+			err = cmp.Or(checkPrivate(path, info, 0), err)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	info, err := f.Stat()
@@ -78,11 +88,19 @@ func checkPrivate(path string, info fs.FileInfo, kind fs.FileMode) error {
 	case info.Mode().Type() != kind:
 		return fmt.Errorf("%s is the wrong kind of file (%v)", path, info.Mode())
 	case owner != os.Geteuid():
-		return fmt.Errorf("%s has another owner, user %d; run as that user, or pick another name", path, owner)
+		return fmt.Errorf("%w: %s has another owner, %s, and this process runs as %s; run as the owner, or pick another name",
+			fs.ErrPermission, path, describeUser(owner), describeUser(os.Geteuid()))
 	case info.Mode().Perm()&0o077 != 0:
 		return fmt.Errorf("%s is open to other users (mode %#o); remove it", path, info.Mode().Perm())
 	}
 	return nil
+}
+
+func describeUser(uid int) string {
+	if u, err := user.LookupId(strconv.Itoa(uid)); err == nil {
+		return fmt.Sprintf("%s (user %d)", u.Username, uid)
+	}
+	return fmt.Sprintf("user %d", uid)
 }
 
 // isAt reports whether the result of a stat is this file.
@@ -91,9 +109,9 @@ func (f *file) isAt(other fs.FileInfo, err error) bool {
 	return err == nil && ownErr == nil && os.SameFile(own, other)
 }
 
-func (f *file) takeGate(limit time.Duration) error {
+func (f *file) takeOpenLock(limit time.Duration) error {
 	for slept := time.Duration(0); ; slept += time.Millisecond {
-		err := f.lock(unix.F_WRLCK, gate, 1)
+		err := f.lock(unix.F_WRLCK, openLock, 1)
 		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES) {
 			return err
 		}
@@ -104,7 +122,7 @@ func (f *file) takeGate(limit time.Duration) error {
 	}
 }
 
-func (f *file) leave() { _ = f.lock(unix.F_UNLCK, gate, 1) }
+func (f *file) leave() { _ = f.lock(unix.F_UNLCK, openLock, 1) }
 
 // close unlocks first, since a child between fork and exec shares the locks.
 func (f *file) close() {

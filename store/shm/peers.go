@@ -3,6 +3,9 @@
 package shm
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -17,13 +20,19 @@ const randomBits = 38
 // peers implements table.Peers.
 type peers struct {
 	*file
-	id     int64
-	member bool
-	keep   bool
+	identity fs.FileInfo
+	id       int64
+	member   bool
+	keep     bool
+	sleeper
 }
 
 func (f *file) register(member, keep bool) (*peers, error) {
-	p := &peers{file: f, id: observers, member: member, keep: keep}
+	identity, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	p := &peers{file: f, identity: identity, id: observers, member: member, keep: keep}
 	if member {
 		p.id = members
 		if err := f.lock(unix.F_RDLCK, presence, 1); err != nil {
@@ -38,6 +47,15 @@ func (p *peers) Self() uint64 { return uint64(p.id) }
 
 func (p *peers) Alive(id uint64) bool {
 	return id >= members && id < observers+idRange && p.locked(int64(id))
+}
+
+// Verify errs on the safe side: in doubt, the file is still there.
+func (p *peers) Verify() error {
+	info, err := os.Lstat(p.Name())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(info, p.identity) {
+		return fmt.Errorf("the table's file %s was deleted or replaced while in use, as systemd's RemoveIPC does at a logout; restart this process", p.Name())
+	}
+	return nil
 }
 
 func (p *peers) Processes() []int {
@@ -63,10 +81,10 @@ func (f *file) processes(from, to int64) []int {
 }
 
 // Close removes the file if this was the last process and it is not to be
-// kept. If the gate is stuck, the next Open does that instead.
+// kept. If the open lock is stuck, the next Open does that instead.
 func (p *peers) Close() error {
 	defer p.close()
-	if !p.member || p.keep || p.takeGate(time.Second) != nil || p.locked(presence) || !p.isAt(os.Lstat(p.Name())) {
+	if !p.member || p.keep || p.takeOpenLock(time.Second) != nil || p.locked(presence) || !p.isAt(os.Lstat(p.Name())) {
 		return nil
 	}
 	return os.Remove(p.Name())

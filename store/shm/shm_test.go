@@ -3,6 +3,8 @@
 package shm_test
 
 import (
+	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/larder/larder/store"
@@ -10,7 +12,20 @@ import (
 	"github.com/larder/larder/store/storetest"
 )
 
+func TestOnlyA64BitProgramCanOpenATable(t *testing.T) {
+	s, err := shm.Open("test", shm.Options{Dir: t.TempDir()})
+	if err == nil {
+		defer s.Close()
+	}
+	if errors.Is(err, errors.ErrUnsupported) != (strconv.IntSize < 64) {
+		t.Errorf("with %d bits: %v", strconv.IntSize, err)
+	}
+}
+
 func TestConformance(t *testing.T) {
+	if strconv.IntSize < 64 {
+		t.Skip("shared tables need a 64-bit program")
+	}
 	storetest.Run(t, storetest.Backend{TooLarge: 1<<20 + 1, New: func(t *testing.T) func() store.Store {
 		o := shm.Options{Dir: t.TempDir()}
 		open := func() *shm.Store {

@@ -28,9 +28,19 @@ func defaultDir() (string, error) {
 	return dir, checkPrivate(dir, info, fs.ModeDir)
 }
 
-func bootID() (uint64, error) {
+// bootID identifies this boot of the host, or is 0.
+func bootID() uint64 {
 	id, err := unix.Sysctl("kern.bootsessionuuid")
-	return xxh3.HashString(id), err
+	if err != nil {
+		return 0
+	}
+	return xxh3.HashString(id)
+}
+
+// madeSinceBoot reports whether a table is from this boot, given the boot id in
+// its header and the present one. After a reboot, a table on a disk may be torn.
+func (*file) madeSinceBoot(_ fs.FileInfo, made, present uint64) bool {
+	return made != 0 && made == present
 }
 
 func reserve(f *os.File, size int64) error {
@@ -41,7 +51,12 @@ func reserve(f *os.File, size int64) error {
 	return f.Truncate(size)
 }
 
-// With no futex, the watcher polls.
-func (*peers) Sleep(*atomic.Uint32, uint32) { time.Sleep(time.Millisecond) }
+// sleeper implements the Sleep and Wake of table.Peers. With no futex, it polls.
+type sleeper struct{}
 
-func (*peers) Wake(*atomic.Uint32) {}
+func (sleeper) Sleep(*atomic.Uint32, uint32, uint32) (timeout bool) {
+	time.Sleep(time.Millisecond)
+	return true
+}
+
+func (sleeper) Wake(*atomic.Uint32, uint32) {}

@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package mapping
+
+const noReserve = 0

@@ -1,0 +1,146 @@
+package table
+
+import (
+	"context"
+
+	"github.com/larder/larder/internal/slot"
+	"github.com/larder/larder/store"
+)
+
+// change is a write to one key, made under its shard's lock.
+type change struct {
+	*shard
+	ctx  context.Context
+	key  store.Key
+	hash uint64
+	now  store.Instant // read under the lock
+
+	ownLease place // of the lease that is this write's condition, or nowhere
+	reserved bool  // a pinned record may use the room that is kept for intervals
+}
+
+// begin locks the key's shard. The caller defers unlock, and then sets now.
+func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint64) error {
+	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
+	// By fields: a wide load of what was just stored in pieces would stall.
+	c.key.Space, c.key.Scope, c.key.Name = key.Space, key.Scope, key.Name
+	return c.acquire(ctx)
+}
+
+// find returns the place of the key's entry or lease, expired or not.
+func (c *change) find(kind slot.Word) place {
+	p, _ := c.shard.find(&c.key, c.hash, kind)
+	return p
+}
+
+// live returns the record at p unless there is none or it has expired.
+func (c *change) live(p place) *record {
+	if p == nowhere {
+		return nil
+	}
+	if r := c.recordAt(p); r.expiry() > c.now+clockLag || r.expiry() > store.Now() {
+		return r
+	}
+	return nil
+}
+
+// version returns the version of the unexpired record at p, or 0.
+func (c *change) version(p place) uint64 {
+	if r := c.live(p); r != nil {
+		return uint64(r.version)
+	}
+	return 0
+}
+
+// contents returns the value and meta of the record at p. They may lie in the
+// table, so they are good only until it changes.
+func (c *change) contents(p place) (value, meta []byte) {
+	address := c.load(p).Address()
+	r := c.t.record(address)
+	both, ok := r.payloadInPage(address)
+	if !ok {
+		both, ok = c.t.appendPayload(nil, address, r)
+	}
+	if !ok {
+		// No read finds this record, so after ErrConflict a caller would retry for ever.
+		panic(damage("a record has an impossible length"))
+	}
+	return both[:r.valueLen], both[r.valueLen:]
+}
+
+// meets reports whether a condition holds for the key, whose entry is at p. For
+// IfLeased it also sets ownLease.
+func (c *change) meets(p place, condition store.Condition, match uint64) bool {
+	switch condition {
+	case store.IfAbsent:
+		version := c.version(p)
+		return version == 0 || version == match
+	case store.IfVersion:
+		return c.version(p) == match
+	case store.IfLeased:
+		c.ownLease = c.leased(match)
+		return c.ownLease != nowhere
+	default:
+		return true
+	}
+}
+
+// put writes a record and publishes it at p, or in a new slot if p is nowhere.
+// It returns the record's version.
+func (c *change) put(p place, kind slot.Word, item *store.Item, expires store.Instant) (uint64, error) {
+	s, w := c.shard, slot.FingerprintOf(c.hash)|kind
+	if item.Pinned {
+		w |= slot.Pinned
+	}
+	size := extentOf(len(c.key.Scope)+len(c.key.Name), uint64(len(item.Value)+len(item.Meta)))
+	if p == nowhere || !s.hasMemory(size) || item.Pinned && s.pinnedAt(p) < size.totalBlocks() {
+		if err := c.makeRoom(&allocRequest{place: p, word: w, size: size}); err != nil {
+			return 0, err
+		}
+	}
+	if kind != slot.Lease && s.leases != 0 {
+		c.voidLease()
+	}
+	s.lastVersion = s.nextVersion(c.now)
+	address, body := s.allocate(size)
+	r, room := s.t.inPage(address)
+	r.version, r.expires, r.hash, r.body = s.lastVersion, uint64(expires), c.hash, body
+	r.keyShape, r.format = shapeOf(c.key.Space, c.key.Scope, c.key.Name), item.Format
+	r.valueLen, r.metaLen = uint32(len(item.Value)), uint16(len(item.Meta))
+	crashPoint()
+	if size.pages == 0 && int(size.blocks)*blockSize-recordSize <= room {
+		c.fillInPage(r.bytes(0, room), item)
+	} else {
+		c.fill(address, item)
+	}
+	crashPoint()
+	if p == nowhere {
+		s.insert(address, w, r)
+	} else {
+		s.replace(p, address, w, r, size)
+	}
+	c.endOwnLease()
+	return uint64(s.lastVersion), nil
+}
+
+// fillInPage is fill for a record that ends in its first page. Even an empty
+// copy costs a call, so it skips the parts that are mostly empty.
+func (c *change) fillInPage(b []byte, item *store.Item) {
+	if c.key.Scope != "" {
+		b = b[copy(b, c.key.Scope):]
+	}
+	b = b[copy(b, c.key.Name):]
+	b = b[copy(b, item.Value):]
+	if len(item.Meta) > 0 {
+		copy(b, item.Meta)
+	}
+}
+
+// fill copies the key and the item to the record at address.
+func (c *change) fill(address uint32, item *store.Item) {
+	to := c.t.open(address, c.t.record(address))
+	for _, part := range [...]string{string(c.key.Scope), c.key.Name, text(item.Value), text(item.Meta)} {
+		to.write(part)
+		crashPoint()
+	}
+}

@@ -1,0 +1,7 @@
+//go:build !crashtest
+
+package table
+
+// crashPoint marks a point between two stores at which a writer may die. It compiles
+// to nothing unless the crashtest build tag is set.
+func crashPoint() {}

@@ -1,7 +1,0 @@
-//go:build !crashtest
-
-package table
-
-// step marks a point between two stores at which a writer may die. It compiles
-// to nothing unless the crashtest build tag is set.
-func step() {}
