@@ -32,6 +32,9 @@ func main() {
 	flag.DurationVar(&measure.Budget, "time", measure.Budget, "time for each contender in each row")
 	suites := []suite{
 		{"headline", local.Headline},
+		{"hits", local.Hits},
+		{"misses", local.Misses},
+		{"writes", local.Writes},
 		{"processes", local.Processes},
 		{"traces", func() { local.Traces(*traces) }},
 		{"bytes", local.Bytes},

@@ -63,6 +63,6 @@ func RunChild() bool {
 	c := openTable(table, shm.Options{})
 	defer c.Close()
 	fmt.Println("ready")
-	map[string]func(*larder.Cache){"idle": idleChild, "loop": loopChild, "cold": coldChild}[role](c)
+	map[string]func(*larder.Cache){"idle": idleChild, "loop": loopChild, "cold": coldChild, "wait": waitChild}[role](c)
 	return true
 }

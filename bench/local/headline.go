@@ -21,15 +21,15 @@ func Headline() {
 
 	measure.SpeedTable("Hits and writes")
 	for goroutines := 1; goroutines <= 2; goroutines++ {
-		suffix := fmt.Sprintf(", %d goroutine%s", goroutines, "s"[:goroutines-1])
+		suffix := by(goroutines)
 		t := measure.Compare(goroutines, hits...)
-		measure.SpeedRow("`Remember` hit, shm"+suffix, t[0], "otter", t[2], 2)
-		measure.SpeedRow("`Remember` hit, memory"+suffix, t[1], "otter", t[2], 2)
+		measure.SpeedRow("`Remember` hit, shm"+suffix, t[0], "otter", t[2], 3)
+		measure.SpeedRow("`Remember` hit, memory"+suffix, t[1], "otter", t[2], 3)
 		t = measure.Compare(goroutines, ours.get, free.get, fast.get)
 		measure.SpeedRow("`GetBytes`"+suffix, t[0], "freecache", t[1], 3)
 		measure.SpeedRow("`GetBytes`"+suffix, t[0], "fastcache", t[2], 1.5)
 		t = measure.Compare(goroutines, ours.set, free.set)
-		measure.SpeedRow("`Set`"+suffix, t[0], "freecache", t[1], 1.5)
+		measure.SpeedRow("`Set`"+suffix, t[0], "freecache", t[1], setTarget(goroutines))
 	}
 	t := measure.Compare(2, ours.mixed, fast.mixed)
 	measure.SpeedRow("90% reads, 10% writes, 2 goroutines", t[0], "fastcache", t[1], 2)

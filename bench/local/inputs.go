@@ -36,10 +36,22 @@ const (
 	uniform distribution = "uniform"
 )
 
+// newKeys returns keys of one length that differ at the end.
 func newKeys(n, length int, d distribution) *keys {
+	return keysNamed(n, d, func(i int) string { return fmt.Sprintf("k%0*d", length-1, i) })
+}
+
+// realKey returns a key of 20 to 40 bytes that differs in the middle, as an
+// application's do.
+func realKey(i int) string {
+	shapes := [...]string{"user:%07d:profile", "catalog:product:%d:price:eur", "tenant:acme:order:%d:summary:v2", "session:%08x:cart"}
+	return fmt.Sprintf(shapes[i%len(shapes)], i)
+}
+
+func keysNamed(n int, d distribution, name func(i int) string) *keys {
 	k := &keys{order: new([visits]int32), label: fmt.Sprintf("%s %s keys", count(n), d)}
 	for i := range n {
-		key := fmt.Sprintf("k%0*d", length-1, i)
+		key := name(i)
 		k.strings, k.bytes = append(k.strings, key), append(k.bytes, []byte(key))
 	}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -62,6 +74,14 @@ func count(n int) string {
 		return strconv.Itoa(n)
 	}
 	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}
+
+// by ends the label of a row.
+func by(goroutines int) string {
+	if goroutines == 1 {
+		return ", 1 goroutine"
+	}
+	return fmt.Sprintf(", %d goroutines", goroutines)
 }
 
 // randomBytes is not zeros, which the kernel would back with one shared page.

@@ -10,12 +10,12 @@ import (
 	"github.com/larder/larder/bench/internal/measure"
 )
 
-// Pressure times misses, steady eviction and contention on one key.
+// Pressure times steady eviction and contention on one key.
 func Pressure() {
 	const size, seconds = 32 << 20, 3600
 	c, free, value := newShm(size), freecache.NewCache(size), randomBytes(100)
 	defer c.Close()
-	measure.SpeedTable("Misses, eviction and hot keys")
+	measure.SpeedTable("Eviction and hot keys")
 
 	var next atomic.Int64
 	fresh := func(set func(key []byte)) measure.Loop {
@@ -38,28 +38,8 @@ func Pressure() {
 		measure.SpeedRow("`Set` of a new key in a full table, "+count(len(value))+" B", t[0], "freecache", t[1], 0)
 	}
 
-	absent := newKeys(10_000, 16, uniform)
-	t := measure.Compare(1, func(from, n int) {
-		for i := range n {
-			_, found, _ := c.GetBytes(ctx, absent.str(from+i), nil)
-			measure.Expect(!found)
-		}
-	}, func(from, n int) {
-		for i := range n {
-			_, found, _ := larder.Get[flat](ctx, c, absent.str(from+i))
-			measure.Expect(!found)
-		}
-	}, func(from, n int) {
-		for i := range n {
-			_, err := free.Get(absent.raw(from + i))
-			measure.Expect(err != nil)
-		}
-	})
-	measure.SpeedRow("`GetBytes` miss in a full table", t[0], "freecache", t[2], 0)
-	measure.SpeedRow("`Get` miss in a full table", t[1], "freecache", t[2], 0)
-
 	counters := newOtter[string, int64](10)
-	t = measure.Compare(2, measure.Each(func(int) { measure.Must(c.Increment(ctx, "hot", 1, ttl)) }), otterCounter(counters))
+	t := measure.Compare(2, measure.Each(func(int) { measure.Must(c.Increment(ctx, "hot", 1, ttl)) }), otterCounter(counters))
 	measure.SpeedRow("One hot counter, 2 goroutines", t[0], "otter `Compute`", t[1], 0)
 
 	one := newKeys(1, 16, uniform)

@@ -35,8 +35,8 @@ var Budget = 500 * time.Millisecond
 const turns = 21
 
 // Compare returns each contender's median time for one operation: the elapsed
-// time over the operations of all goroutines. Contenders take turns in a
-// shuffled order, so that noise treats them alike, and warm up before each.
+// time over the operations of all goroutines. Contenders take turns, and warm
+// up before each.
 func Compare(goroutines int, contenders ...Loop) []Nanos {
 	runtime.GC()
 	counts := make([]int, len(contenders))
@@ -46,18 +46,11 @@ func Compare(goroutines int, contenders ...Loop) []Nanos {
 			counts[i] += counts[i]/2 + 1
 		}
 	}
-	samples := make([][]Nanos, len(contenders))
-	for range turns {
-		for _, i := range rand.Perm(len(contenders)) {
-			turn(contenders[i], goroutines, counts[i]/2+1) // the last one's data is in the processor's caches
-			samples[i] = append(samples[i], turn(contenders[i], goroutines, counts[i])/Nanos(goroutines*counts[i]))
-		}
+	timings := make([]func() Nanos, len(contenders))
+	for i, loop := range contenders {
+		timings[i] = func() Nanos { return Time(loop, goroutines, counts[i]) }
 	}
-	medians := make([]Nanos, len(samples))
-	for i := range samples {
-		medians[i] = Quantile(samples[i], 0.5)
-	}
-	return medians
+	return Alternate(turns, timings...)
 }
 
 func turn(loop Loop, goroutines, n int) Nanos {
@@ -69,6 +62,28 @@ func turn(loop Loop, goroutines, n int) Nanos {
 	loop(rand.N(1<<30), n)
 	group.Wait()
 	return Since(start)
+}
+
+// Alternate returns the median of each of several measurements, which take
+// turns in a shuffled order, so that noise treats them alike.
+func Alternate(rounds int, measurements ...func() Nanos) []Nanos {
+	samples := make([][]Nanos, len(measurements))
+	for range rounds {
+		for _, i := range rand.Perm(len(measurements)) {
+			samples[i] = append(samples[i], measurements[i]())
+		}
+	}
+	medians := make([]Nanos, len(samples))
+	for i := range samples {
+		medians[i] = Quantile(samples[i], 0.5)
+	}
+	return medians
+}
+
+// Time returns the time for one operation, when each goroutine does n.
+func Time(loop Loop, goroutines, n int) Nanos {
+	turn(loop, goroutines, n/2+1) // another's data may be in the processor's caches
+	return turn(loop, goroutines, n) / Nanos(goroutines*n)
 }
 
 // Quantile sorts samples and returns the one below which a fraction q lie.
