@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
 type item struct {
@@ -37,7 +35,7 @@ func sampleOrder() order {
 
 func BenchmarkFor(b *testing.B) {
 	for b.Loop() {
-		jsonFor[order]()
+		For[order](nil)
 	}
 }
 
@@ -46,8 +44,8 @@ func BenchmarkNested(b *testing.B) { bench(b, sampleOrder()) }
 func BenchmarkRates(b *testing.B)  { bench(b, manyRates()) }
 
 func bench[V any](b *testing.B, v V) {
-	c := jsonFor[V]()
-	data, _ := c.Append(nil, v)
+	c := For[V](nil)
+	data, format, _ := c.Append(nil, v)
 	run := func(name string, op func() error) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
@@ -58,10 +56,8 @@ func bench[V any](b *testing.B, v V) {
 			}
 		})
 	}
-	run("LibraryMarshal", func() error { _, err := json.Marshal(v); return err })
-	run("Append", func() error { _, err := c.Append(nil, v); return err })
-	run("LibraryUnmarshal", func() error { return json.Unmarshal(data, new(V)) })
-	run("Decode", func() error { return c.Decode(data, c.Shape(), new(V)) })
+	run("Append", func() error { _, _, err := c.Append(data[:0], v); return err })
+	run("Decode", func() error { _, err := c.Decode(data, format, 0); return err })
 	run("Copy", func() error { c.Copy(&v); return nil })
 	run("Footprint", func() error { c.Footprint(&v); return nil })
 }

@@ -1,165 +1,189 @@
-// Package codec turns Go values into JSON and back, refuses those that would
-// not survive the round trip, and copies and measures decoded values.
+// Package codec stores Go values by their structure, so that each comes back as
+// it went in or is refused. It also copies and measures decoded values.
+// docs/values.md has the rules and the format.
 package codec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"sync/atomic"
+	"slices"
+	"strconv"
+	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/larder/larder/store"
 )
 
-// Sharing says how one decoded value can serve several callers.
-type Sharing uint8
+// ErrUnsupported means that part of a value would be lost in the cache.
+var ErrUnsupported = errors.New("unsupported value")
 
-const (
-	// Immutable values hold no mutable reference: assignment copies them.
-	Immutable Sharing = iota
-	// Copyable values need [Codec.Copy].
-	Copyable
-	// Opaque values hold state that only their own unmarshaler can rebuild.
-	Opaque
-)
-
-// jsonCodec encodes, decodes and copies values of type V. It is safe for concurrent use.
-type jsonCodec[V any] struct {
-	root  *plan
-	err   error // why no value of this type can be stored
-	shape uint64
-
-	encode, encodeExact, decode json.Options
+// Raw is any entry as it is stored. It is decoded and appended unchanged.
+type Raw struct {
+	Data   []byte
+	Format store.Format
 }
 
-// codecs maps the address of a type's descriptor to its *Codec. It is copied
-// on write and keyed by an integer because every cache call reads it.
-var codecs atomic.Pointer[map[uintptr]any]
+// Plan encodes, decodes and copies values of type V. It is safe for concurrent use.
+type Plan[V any] struct {
+	*tree
+	shape     uint64
+	jsonShape func() uint64
+	spare     sync.Pool // of zero *V: reflection would move a caller's V to the heap
+}
 
-func init() { codecs.Store(&map[uintptr]any{}) }
-
-// jsonFor returns the codec of V. If V cannot be stored, Append and Decode say why.
-func jsonFor[V any]() *jsonCodec[V] {
-	id := reflect.ValueOf(reflect.TypeFor[V]()).Pointer()
-	for {
-		old := codecs.Load()
-		if c, ok := (*old)[id]; ok {
-			return c.(*jsonCodec[V])
-		}
-		next := maps.Clone(*old)
-		next[id] = newCodec[V]()
-		codecs.CompareAndSwap(old, &next)
+// For returns the plan of V.
+func For[V any](r *Registry) *Plan[V] {
+	if r == nil {
+		r = &noCodecs
 	}
+	t := reflect.TypeFor[V]()
+	id := reflect.ValueOf(t).Pointer()
+	if p, ok := r.plans.all()[id]; ok {
+		return p.(*Plan[V])
+	}
+	p := &Plan[V]{tree: r.tree(t), spare: sync.Pool{New: func() any { return new(V) }}}
+	p.shape = hashGraph(t, p.describe)
+	p.jsonShape = sync.OnceValue(func() uint64 { return jsonShapeOf(t) })
+	r.plans.put(id, p)
+	return p
 }
 
-func newCodec[V any]() *jsonCodec[V] {
-	t, all := reflect.TypeFor[V](), plans{}
-	root, err := all.build(t)
+// Err is nil unless no value of the type can be stored. It wraps ErrUnsupported.
+func (p *Plan[V]) Err() error { return p.err }
+
+// Shape returns a hash of what a reader of V needs, the same in every process.
+func (p *Plan[V]) Shape() uint64 { return p.shape }
+
+// JSONShape is what entry metadata 1 records of the structs in V.
+func (p *Plan[V]) JSONShape() uint64 { return p.jsonShape() }
+
+// Append appends the stored form of v to dst. Its error wraps ErrUnsupported.
+func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
+	switch raw := any(v).(type) {
+	case []byte:
+		if raw == nil {
+			return dst, store.NilBytes, nil
+		}
+		return append(dst, raw...), store.Bytes, nil
+	case string:
+		return append(dst, raw...), store.String, nil
+	case Raw:
+		return append(dst, raw.Data...), raw.Format, nil
+	}
+	if p.err != nil {
+		return dst, 0, p.err
+	}
+	spare := p.spare.Get().(*V)
+	*spare = v
+	data, format, err := p.write(dst, reflect.ValueOf(spare).Elem())
+	p.release(spare)
 	if err != nil {
-		return &jsonCodec[V]{root: &plan{traits: opaque}, err: at(t.String(), err)}
+		return dst, 0, fmt.Errorf("%w: %w", ErrUnsupported, at(p.root.typ.String(), err))
 	}
-	all.spreadTraits()
-	c := &jsonCodec[V]{root: root, shape: shapeOf(root)}
-	c.encode, c.encodeExact, c.decode = all.options(root.traits)
-	return c
+	return data, format, nil
 }
 
-// Append appends the JSON form of v to dst. An error means that v would not
-// survive the round trip; dst is then returned as it was.
-func (c *jsonCodec[V]) Append(dst []byte, v V) ([]byte, error) {
-	if c.err != nil {
-		return dst, c.err
+// Decode builds a V that shares no memory with data. jsonShape comes from entry
+// metadata 1, or is 0. Its error wraps store.ErrWrongType, or is that of Err.
+func (p *Plan[V]) Decode(data []byte, format store.Format, jsonShape uint64) (v V, err error) {
+	if raw, ok := any(&v).(*Raw); ok {
+		*raw = Raw{slices.Clone(data), format}
+		return v, nil
 	}
-	opts := c.encode
-	if c.root.has(checked) {
-		var w walker
-		if err := w.value(c.root, reflect.ValueOf(&v).Elem()); err != nil {
-			return dst, at(c.root.typ.String(), err)
+	if p.err != nil || setRaw(&v, data, format) {
+		return v, p.err
+	}
+	if format == store.JSON && jsonShape != 0 && p.jsonShape() != 0 && jsonShape != p.jsonShape() {
+		return v, fmt.Errorf("%w: written from structs whose fields differ from those of %v", store.ErrWrongType, p.root.typ)
+	}
+	spare := p.spare.Get().(*V)
+	if err = p.read(data, format, reflect.ValueOf(spare).Elem()); err == nil {
+		v = *spare
+	} else {
+		err = fmt.Errorf("%w: %w", store.ErrWrongType, at(p.root.typ.String(), err))
+	}
+	p.release(spare)
+	return v, err
+}
+
+func (p *Plan[V]) release(spare *V) {
+	var zero V
+	*spare = zero
+	p.spare.Put(spare)
+}
+
+// setRaw reports whether data is raw and into takes it as it is, and sets it if so.
+func setRaw(into any, data []byte, format store.Format) bool {
+	if format > store.String {
+		return false
+	}
+	switch into := into.(type) {
+	case *string:
+		*into = string(data)
+	case *[]byte:
+		if format != store.NilBytes {
+			*into = append([]byte{}, data...)
 		}
-		if w.exact {
-			opts = c.encodeExact
+	case *any:
+		if format == store.String {
+			*into = string(data)
+			break
+		}
+		var b []byte
+		setRaw(&b, data, format)
+		*into = b
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *tree) write(dst []byte, v reflect.Value) ([]byte, store.Format, error) {
+	// A JSON entry that is null reads as nil, so that text has to be packed.
+	if t.root.kind == kindRaw && jsontext.Value(v.Bytes()).IsValid() && string(v.Bytes()) != "null" {
+		return append(dst, v.Bytes()...), store.JSON, nil
+	}
+	e := encoder{buf: append(dst, version), registry: t.registry}
+	if err := e.value(t.root, v); err != nil {
+		return nil, 0, err
+	}
+	if len(e.buf) > maxSize {
+		return nil, 0, errTooLarge
+	}
+	packed := e.buf[len(dst):]
+	if t.keysMayMerge {
+		if err := t.read(packed, store.Packed, reflect.New(v.Type()).Elem()); err != nil {
+			return nil, 0, err
 		}
 	}
-	data, err := json.Marshal(&v, opts)
+	// Increment needs decimal, but a type's own unmarshaler might misread that.
+	if next := msgp.NextType(packed[1:]); !t.readsJSON && (next == msgp.IntType || next == msgp.UintType) {
+		if n, _, err := msgp.ReadInt64Bytes(packed[1:]); err == nil {
+			return strconv.AppendInt(e.buf[:len(dst)], n, 10), store.JSON, nil
+		}
+	}
+	return e.buf, store.Packed, nil
+}
+
+func (t *tree) read(data []byte, format store.Format, v reflect.Value) error {
+	if format != store.Packed {
+		return t.readUnpacked(data, format, v)
+	}
+	d, err := newDecoder(data)
 	if err != nil {
-		return dst, err
-	}
-	// Nothing else shows that a type's unmarshaler accepts what its marshaler wrote.
-	if c.root.has(foreign) {
-		if err := c.Decode(data, c.shape, new(V)); err != nil {
-			return dst, fmt.Errorf("cannot be read back: %w", err)
-		}
-	}
-	if cap(dst) == 0 {
-		return data, nil
-	}
-	return append(dst, data...), nil
-}
-
-// Shape returns a stable hash of the JSON names and kinds in V, or 0 if V holds
-// no struct that is stored field by field.
-func (c *jsonCodec[V]) Shape() uint64 { return c.shape }
-
-// Decode reads data, written by a codec with the given shape, into *into, which
-// must be zero. The result never aliases data, and is meaningless after an error.
-func (c *jsonCodec[V]) Decode(data []byte, shape uint64, into *V) (err error) {
-	if c.err != nil {
-		return c.err
-	}
-	if shape != c.shape && shape != 0 && c.shape != 0 {
-		return fmt.Errorf("written from structs whose fields differ from those of %v", c.root.typ)
-	}
-	if c.root.has(foreign) {
-		// A type's own unmarshaler may keep its input, or panic on damaged data.
-		data = bytes.Clone(data)
-		defer func() {
-			if r := recover(); r != nil {
-				err = fmt.Errorf("an unmarshaler in %v panicked: %v", c.root.typ, r)
-			}
-		}()
-	}
-	if err := json.Unmarshal(data, into, c.decode); err != nil {
 		return err
 	}
-	if jsontext.Value(data).Kind() == 'n' && !nilable(c.root.typ.Kind()) {
-		// Optional types have a null of their own, which they write back.
-		if back, _ := json.Marshal(into, c.encode); string(back) != "null" {
-			return errors.New("null is not a value of " + c.root.typ.String())
-		}
+	// At the top, JSON text and other types read each other.
+	switch tag, text, _ := extension(d.rest); {
+	case tag == tagRaw && !isRaw(pointee(v.Type())):
+		return readJSON(text, v)
+	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(d.rest):
+		text, err := JSON(data, format)
+		v.SetBytes(text)
+		return err
 	}
-	return nil
-}
-
-// Sharing reports how a decoded V can serve several callers.
-func (c *jsonCodec[V]) Sharing() Sharing {
-	switch {
-	case c.root.has(opaque):
-		return Opaque
-	case c.root.has(mutable):
-		return Copyable
-	}
-	return Immutable
-}
-
-// Copy returns a deep copy of *v, which must come from Decode and not be Opaque.
-func (c *jsonCodec[V]) Copy(v *V) V {
-	if !c.root.has(mutable) {
-		return *v
-	}
-	out := *v
-	c.root.detach(reflect.ValueOf(&out).Elem())
-	return out
-}
-
-// Footprint estimates the heap bytes that a decoded value holds, V itself included.
-func (c *jsonCodec[V]) Footprint(v *V) int {
-	var seen visited
-	if c.root.has(opaque) {
-		seen = visited{}
-	}
-	rv := reflect.ValueOf(v).Elem()
-	return int(rv.Type().Size()) + held(rv, seen)
+	return d.end(d.value(t.root, v))
 }

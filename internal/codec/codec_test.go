@@ -2,18 +2,26 @@ package codec
 
 import (
 	stdjson "encoding/json"
+	"errors"
 	"flag"
-	"fmt"
+	"io"
 	"math"
 	"math/big"
 	"net"
 	"net/netip"
+	"net/url"
 	"reflect"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
+
+	"github.com/larder/larder/store"
 )
 
 func TestMain(m *testing.M) {
@@ -24,18 +32,23 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func trip[V any](t rapid.TB, v V) (out V) {
-	t.Helper()
-	c := jsonFor[V]()
-	data, err := c.Append(nil, v)
+func must[T any](v T, err error) T {
 	if err != nil {
-		t.Fatalf("Append: %v", err)
+		panic(err)
 	}
-	if err := c.Decode(data, c.Shape(), &out); err != nil {
-		t.Fatalf("Decode(%.200s): %v", data, err)
+	return v
+}
+
+var withMessages = must(NewRegistry([]Codec{messageCodec()}))
+
+// convert stores v and reads it as an R.
+func convert[R, V any](v V) (R, error) {
+	data, format, err := For[V](withMessages).Append(nil, v)
+	if err != nil {
+		return *new(R), err
 	}
-	clear(data)
-	return out
+	defer clear(data)
+	return For[R](withMessages).Decode(data, format, 0)
 }
 
 func equal[V any](t rapid.TB, got, want V) {
@@ -45,41 +58,40 @@ func equal[V any](t rapid.TB, got, want V) {
 	}
 }
 
+func readsAs[R, V any](t rapid.TB, v V, want R) {
+	t.Helper()
+	got, err := convert[R](v)
+	if err != nil {
+		t.Fatalf("%T as %T: %v", v, want, err)
+	}
+	equal(t, got, want)
+}
+
 func survives[V any](t rapid.TB, v V) {
 	t.Helper()
-	equal(t, trip(t, v), v)
+	readsAs(t, v, v)
+}
+
+func wrongType[R, V any](t *testing.T, v V) {
+	t.Helper()
+	if got, err := convert[R](v); !errors.Is(err, store.ErrWrongType) {
+		t.Errorf("%#v read as %#v, %v; want ErrWrongType", v, got, err)
+	}
 }
 
 func refusal[V any](v V) error {
-	_, err := jsonFor[V]().Append(nil, v)
+	_, _, err := For[V](nil).Append(nil, v)
 	return err
-}
-
-func read[V any](data string, shape uint64) (v V, err error) {
-	err = jsonFor[V]().Decode([]byte(data), shape, &v)
-	return v, err
-}
-
-func records() *rapid.Generator[record] {
-	return rapid.Custom(func(t *rapid.T) record {
-		r := rapid.Make[record]().Draw(t, "record")
-		r.Deep = rapid.SliceOf(rapid.String()).Draw(t, "deep")
-		return r
-	})
-}
-
-func TestRecordsSurvive(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) { survives(t, records().Draw(t, "r")) })
 }
 
 func TestNilEmptyAndZeroStayApart(t *testing.T) {
 	survives(t, record{})
-	survives(t, record{Base: &Base{}})
-	survives(t, record{Text: new(""), ID: new(int64(0))})
+	survives(t, record{Base: &Base{}, Text: new(""), ID: new(int64(0))})
 	survives(t, record{Blob: []byte{}, List: []string{}, Zero: []int8{}, ByInt: map[int16]Base{}, Rates: rates{}})
-	survives(t, map[string][]Base{"a": {{Refs: []int{}}, {}}})
-	survives(t, node{Next: &node{Kids: []node{}}})
-	survives(t, []int(nil))
+	survives(t, []**[]int{nil, new(*[]int), new(new([]int)), new(&[]int{})})
+	survives(t, []*any{nil, new(any), new(any([]any(nil)))})
+	survives(t, []any{nil, []any(nil), []any{}, []byte(nil), []byte{}, map[string]any(nil), map[string]any{}})
+	survives(t, []*url.URL{nil, {}})
 	survives(t, (*Base)(nil))
 	survives(t, optional[int]{})
 }
@@ -89,190 +101,273 @@ func TestSpecialTypesSurvive(t *testing.T) {
 	survives(t, special{
 		At:   time.Date(2020, 1, 2, 3, 4, 5, 6, time.UTC),
 		Addr: map[netip.Addr]netip.Prefix{netip.MustParseAddr("192.0.2.1"): netip.MustParsePrefix("192.0.2.0/24")},
-		IP:   net.ParseIP("192.0.2.1"), Raw: stdjson.RawMessage(`{"a":1.50}`),
+		IP:   net.ParseIP("192.0.2.1"), Raw: stdjson.RawMessage(` {"a": 1.50}`),
 		Num: "123456789012345678901234567890", Nums: map[stdjson.Number]stdjson.Number{"1": "2.0", "": "x"},
-		Any: []any{int64(math.MinInt64), 1.5}, Named: map[string]any{"n": int64(math.MaxInt64)},
+		Any: []any{int64(math.MinInt64), 1.0, stdjson.Number("1.50")}, Named: map[string]any{"n": int64(math.MaxInt64)},
 		V2: streamed{7}, Opt: optional[int]{new(0)},
 	})
-	survives(t, record{I: math.MinInt64, U: math.MaxUint64, F: math.MaxFloat32})
+	survives(t, level(3))
+	survives(t, uint64(math.MaxUint64))
+	survives(t, day(time.Unix(1e9, 5).UTC()))
 	survives(t, new(big.Int).Lsh(big.NewInt(1), 200))
-	survives(t, stamped{N: 3})
-	survives(t, stampedOf[int]{N: 3})
-	survives(t, struct{ time.Time }{time.Unix(5, 0).UTC()})
-	survives(t, retainer(`"kept"`))
+	survives(t, must(url.Parse("https://ada:secret@example.com/a%2Fb?q=1#top")))
+	survives(t, regexp.MustCompile(`a+(b|c)`))
+	survives(t, stamped{time.Unix(5, 0).UTC(), 3})
+	survives(t, map[optional[int]]bool{{}: true})
 }
 
-func TestTimeKeepsItsInstant(t *testing.T) {
-	for offset, want := range map[int]int{19800: 19800, -17762: 0} {
-		in := time.Date(1850, 1, 2, 3, 4, 5, 6, time.FixedZone("", offset))
-		out := trip(t, box[time.Time]{in}).X
-		if _, got := out.Zone(); !out.Equal(in) || got != want {
-			t.Errorf("%v came back as %v", in, out)
+func TestMarshalersMayRearrangePrivateState(t *testing.T) {
+	equal(t, must(convert[*big.Rat](new(big.Rat))).Sign(), 0)
+	equal(t, must(convert[*big.Float](big.NewFloat(1.5))).String(), "1.5")
+	equal(t, must(convert[*big.Int](new(big.Int).Sub(big.NewInt(1), big.NewInt(1)))).Sign(), 0)
+
+	in := &retainer{data: []byte("kept"), hits: 3}
+	in.self = in
+	out := must(convert[*retainer](in))
+	if string(out.data) != "kept" || out.self != out || out.hits != 0 {
+		t.Errorf("got %+v at %p", out, out)
+	}
+}
+
+func TestJSONTextComesBackByteForByte(t *testing.T) {
+	for _, text := range []stdjson.RawMessage{nil, {}, []byte("null"), []byte(" null"), []byte(" 5\n"), []byte(`{"a": 1, "a": 2}`), []byte(`{"a": "\u00e9"}`), []byte("{\xff")} {
+		survives(t, text)
+		survives(t, &text)
+		survives(t, jsontext.Value(text))
+		survives(t, box[stdjson.RawMessage]{text})
+	}
+}
+
+func TestJSONTextAndOtherTypesReadEachOther(t *testing.T) {
+	readsAs(t, jsontext.Value(`{"NOTE": "n", "extra": 1}`), Base{Note: "n"})
+	readsAs(t, new(stdjson.RawMessage(`{"note": "n"}`)), Base{Note: "n"})
+	readsAs(t, stdjson.RawMessage("null"), (*Base)(nil))
+	readsAs(t, Base{Note: "n"}, stdjson.RawMessage(`{"note":"n","refs":null}`))
+	wrongType[box[stdjson.RawMessage]](t, box[string]{"1"})
+}
+
+func TestHiddenAndShadowedFieldsSurvive(t *testing.T) {
+	type Self struct{ *Self }
+	type Name struct{ Name string }
+	type twin struct{ Note string }
+	type hiding struct {
+		Base
+		twin `json:"-"`
+		*Name
+		time.Time
+		Note  string `json:"note"`
+		Alias int    `json:"Flag"`
+		Flag  bool   `json:"-"`
+		Dash  int    `json:"-,"`
+	}
+	v := hiding{Base{Note: "a"}, twin{"b"}, &Name{"c"}, time.Unix(5, 0).UTC(), "d", 1, true, 2}
+	survives(t, v)
+	survives(t, hiding{})
+	survives(t, Self{&Self{&Self{}}})
+	readsAs(t, v, map[string]any{
+		".Base.Note": "a", "refs": nil, "Note": "b", "Name": "c", "Time": v.Time, "note": "d", "Flag": int64(1), ".Flag": true, "-": int64(2),
+	})
+}
+
+func TestLeftOutFieldsComeBackZero(t *testing.T) {
+	type session struct {
+		Kept    int
+		Skipped []int      `larder:"-"`
+		Mutex   sync.Mutex `json:"-"`
+		Hook    func()     `json:"-"`
+		Writer  io.Writer  `json:"-"`
+		private int        `json:"-"`
+		_       int
+	}
+	readsAs(t, &session{Kept: 1, Skipped: []int{2}, Hook: func() {}, Writer: io.Discard, private: 3}, &session{Kept: 1})
+}
+
+func TestTimeKeepsItsZone(t *testing.T) {
+	zones := []*time.Location{time.UTC, time.Local, time.FixedZone("CET", 3600), time.FixedZone("UTC", 0), time.FixedZone("", -17762)}
+	for _, name := range []string{"Europe/Zurich", "CET", "Etc/GMT+5", "America/New_York"} {
+		zones = append(zones, must(time.LoadLocation(name)))
+	}
+	for _, zone := range zones {
+		for _, year := range []int{-5, 1850, 2024, 20000} {
+			in := time.Date(year, 1, 2, 3, 4, 5, 6, zone)
+			out := must(convert[time.Time](in))
+			equal(t, out.AddDate(0, 6, 0).String(), in.AddDate(0, 6, 0).String())
+			equal(t, out.Location().String(), zone.String())
+			equal(t, out.Location() == time.Local, zone == time.Local)
 		}
 	}
 }
 
-func TestInterfacesHoldPlainData(t *testing.T) {
-	in := []any{1, uint8(2), 3.0, 1e30, float32(0.5), stdjson.Number("4"), []string{"a"}, map[string]int{"b": 5}, new("c"), []int(nil), []int{}}
-	want := []any{int64(1), int64(2), int64(3), 1e30, 0.5, int64(4), []any{"a"}, map[string]any{"b": int64(5)}, "c", nil, []any{}}
-	equal(t, trip(t, in), want)
-}
-
-func TestAppendKeepsPrefix(t *testing.T) {
-	data, err := jsonFor[box[stdjson.Number]]().Append([]byte("head"), box[stdjson.Number]{"5"})
-	equal(t, err, nil)
-	equal(t, string(data), `head{"X":5}`)
-}
-
-func TestLossesAreRefusedByName(t *testing.T) {
-	type hidden struct{ A, b int }
-	type shadow struct {
-		Base
-		Other string `json:"note"`
+func TestTimeKeepsItsOffsetInAZoneThatDiffersHere(t *testing.T) {
+	for _, name := range []string{"Mars/Olympus", "Europe/Zurich", "Local"} {
+		out := must(readTime([]byte(strings.Repeat("\x00", 12) + "\x00\x00\x01\x2c" + name + "\x00MST")))
+		equal(t, out.String(), "1970-01-01 00:05:00 +0005 MST")
 	}
-	type Self struct{ *Self }
+}
+
+func TestInterfacesHoldPlainData(t *testing.T) {
+	type object map[string]any
+	at := time.Unix(5, 6).UTC()
+	readsAs(t,
+		[]any{1, uint8(200), 3.0, float32(0.5), "\xff", []byte{1}, at, []string{"a"}, map[string]int{"b": 5}, object{"c": []time.Time{at}}},
+		[]any{int64(1), int64(200), 3.0, 0.5, "\xff", []byte{1}, at, []any{"a"}, map[string]any{"b": int64(5)}, map[string]any{"c": []any{at}}})
+	readsAs[any](t, any(3.0), 3.0)
+	readsAs[any](t, any(3), int64(3))
+}
+
+func TestIntegersAtTheTopAreDecimal(t *testing.T) {
+	data, format, _ := For[time.Duration](nil).Append([]byte("head"), -42)
+	equal(t, Raw{data, format}, Raw{[]byte("head-42"), store.JSON})
+	readsAs(t, any(uint8(7)), Raw{[]byte("7"), store.JSON})
+	readsAs(t, Raw{[]byte("7"), store.JSON}, 7.0)
+}
+
+func TestCodecComesFirstAtAnyDepth(t *testing.T) {
+	type Message = message
+	type wrapper struct {
+		*Message
+		Extra  int
+		Hidden *message `json:"-"`
+		ByKey  map[string][]message
+	}
+	survives(t, &message{})
+	readsAs(t, &message{"a", 1}, message{"a", 0})
+	survives(t, wrapper{&message{Text: "a"}, 1, &message{Text: "b"}, map[string][]message{"k": {{Text: "c"}}}})
+
+	upper := must(NewRegistry([]Codec{NewCodec(
+		func(b *Base) ([]byte, error) { return []byte(b.Note), nil },
+		func(data []byte, b *Base) error { b.Note = strings.ToUpper(string(data)); return nil })}))
+	data, format, _ := For[[]Base](upper).Append(nil, []Base{{Note: "a"}})
+	equal(t, must(For[[]Base](upper).Decode(data, format, 0)), []Base{{Note: "A"}})
+	wrongType[[]Base](t, Raw{data, format})
+	wrongType[[]message](t, Raw{data, format})
+}
+
+func TestBadCodecsAreRefused(t *testing.T) {
+	byValue := NewCodec(func(Base) ([]byte, error) { return nil, nil }, func([]byte, Base) error { return nil })
+	for _, c := range []Codec{{}, NewCodec[*Base](nil, nil), byValue} {
+		if _, err := NewRegistry([]Codec{c}); err == nil {
+			t.Errorf("accepted a codec of %v", c.typ)
+		}
+	}
+}
+
+func TestFaultsOfATypeAreNamed(t *testing.T) {
+	type typo struct {
+		A int `larder:"optinal"`
+	}
+	for want, err := range map[string]error{
+		".X: a func":                     For[box[func()]](nil).Err(),
+		".X[]: a chan":                   For[box[[]chan int]](nil).Err(),
+		".X: interface error":            For[box[error]](nil).Err(),
+		".X.state: an unexported field":  For[box[*message]](nil).Err(),
+		"for *codec.message to Options.": For[[]message](nil).Err(),
+		".inner: an unexported field":    For[struct{ *inner }](nil).Err(),
+		"a map key of type *int":         For[map[*int]int](nil).Err(),
+		"a map key of type interface":    For[map[any]int](nil).Err(),
+		`larder:"optinal"`:               For[typo](nil).Err(),
+	} {
+		if !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want one with %q", err, want)
+		}
+	}
+}
+
+func TestFaultsOfAValueAreNamed(t *testing.T) {
 	type loop *loop
-	ring := &node{}
-	ring.Next = ring
+	type event struct {
+		time.Time
+		name string
+	}
+	type linked struct {
+		*url.URL
+		name string
+	}
+	ring, self, now := &node{}, loop(nil), time.Now()
+	ring.Next, self = ring, &self
 	wide := map[string]any{"pad": make([]any, 1000)}
 	wide["a"], wide["b"] = wide, wide
-	var self any
-	self = &self
 
 	for i, c := range []struct {
 		err  error
 		want string
 	}{
-		{refusal(box[func()]{}), ".X: JSON cannot carry a func"},
-		{refusal(box[[]chan int]{}), ".X[]: JSON cannot carry a chan"},
-		{refusal(box[complex128]{}), ".X: JSON cannot carry a complex128"},
-		{refusal(box[*hidden]{&hidden{b: 1}}), ".X.b: unexported"},
-		{refusal(box[writeOnly]{}), ".X: codec.writeOnly has a marshaler but no unmarshaler"},
-		{refusal(box[error]{}), ".X: interface error"},
-		{refusal(shadow{}), `.Other: has the same JSON name, "note", as Base.Note`},
-		{refusal(Self{}), "embeds itself"},
-		{refusal(loop(nil)), "points only to itself"},
-		{refusal(event{}), ".Name: hidden by"},
-		{refusal(eventOf[int]{}), ".Name: hidden by"},
-		{refusal(struct{ event }{}), ".event.Name: hidden by"},
-		{refusal(struct{ *time.Time }{}), ".Time: its marshaler is promoted"},
-		{refusal(struct{ *inner }{}), ".inner: an embedded pointer"},
-		{refusal(map[*int]int{}), "map key *int"},
+		{refusal(event{name: "a"}), "do not give back"},
+		{refusal(linked{&url.URL{}, "a"}), "panicked"},
+		{refusal(box[positive]{positive{0}}), ".X: zero"},
+		{refusal(box[positive]{positive{-1}}), ".X: negative"},
 		{refusal(box[any]{map[string]any{"k": []any{Base{}}}}), `.X["k"][0]: this codec.Base inside`},
-		{refusal(box[any]{time.Now()}), ".X: this time.Time"},
-		{refusal(box[any]{[]byte{1}}), ".X: this []uint8"},
-		{refusal(box[any]{uint64(math.MaxUint64)}), ".X: this uint64"},
+		{refusal(box[any]{[]uint64{math.MaxUint64}}), ".X[0]: this uint64"},
 		{refusal(box[any]{map[int]int{}}), ".X: this map[int]int"},
-		{refusal(box[any]{positive(1)}), ".X: this codec.positive"},
-		{refusal(box[any]{stdjson.Number("99999999999999999999")}), ".X: this json.Number"},
-		{refusal(box[any]{func() {}}), "/X"},
-		{refusal(box[*[]int]{new([]int)}), ".X: a pointer to a nil []int"},
-		{refusal(box[float64]{math.NaN()}), "/X"},
-		{refusal(box[any]{math.Inf(1)}), "/X"},
-		{refusal(box[string]{"\xff"}), "/X"},
-		{refusal(box[rates]{rates{"\xff": 1}}), "/X"},
-		{refusal(box[positive]{-1}), "/X"},
+		{refusal(box[any]{level(1)}), ".X: this codec.level"},
+		{refusal(box[any]{new("a")}), ".X: this *string"},
+		{refusal(box[any]{func() {}}), ".X: this func()"},
+		{refusal(map[time.Time]int{now: 1, now.Round(0): 2}), "two keys"},
 		{refusal(ring), ".Next...: cycle"},
 		{refusal(wide), "cycle"},
 		{refusal(self), "cycle"},
 	} {
-		if c.err == nil || !strings.Contains(c.err.Error(), c.want) {
+		if !errors.Is(c.err, ErrUnsupported) || !strings.Contains(c.err.Error(), c.want) {
 			t.Errorf("case %d: error %v, want one with %q", i, c.err, c.want)
 		}
 	}
 }
 
+func TestPartsThatAreSharedAreNoCycle(t *testing.T) {
+	shared, chain := &node{}, &node{}
+	for range 2 * trackFrom {
+		chain = &node{Next: chain, Kids: []node{{Next: shared}, {Next: shared}}}
+	}
+	survives(t, chain)
+}
+
 func TestDepthIsRefusedOrReadable(t *testing.T) {
 	type nest []nest
 	var v nest
-	for range maxDepth - 1 {
+	for range maxDepth {
 		v = nest{v}
 	}
 	survives(t, v)
-	if refusal(nest{v}) == nil {
-		t.Error("accepted a value past the depth limit")
+	must(convert[any](v))
+	must(convert[jsontext.Value](v))
+	if err := refusal(nest{v}); !errors.Is(err, errTooDeep) {
+		t.Errorf("past the limit: %v", err)
 	}
+	deeper := Raw{[]byte("\x01" + strings.Repeat("\x91", maxDepth+1) + "\xc0"), store.Packed}
+	wrongType[nest](t, deeper)
+	wrongType[any](t, deeper)
 }
 
-func TestDecodeRefuses(t *testing.T) {
-	fails := func(_ any, err error) bool { return err != nil }
-	for name, failed := range map[string]bool{
-		"another shape":     fails(read[box[int]](`{"X":1}`, jsonFor[Base]().Shape())),
-		"null int":          fails(read[int](" null", 0)),
-		"null struct":       fails(read[Base]("null", 0)),
-		"null time":         fails(read[time.Time]("null", 0)),
-		"null big.Int":      fails(read[big.Int]("null", 0)),
-		"no data":           fails(read[any]("", 0)),
-		"overflow":          fails(read[int8]("300", 0)),
-		"huge number":       fails(read[any]("1e999", 0)),
-		"unmarshaler panic": fails(read[positive](`""`, 0)),
-	} {
-		if !failed {
-			t.Errorf("%s: no error", name)
-		}
+func TestJSONShowsAnyValue(t *testing.T) {
+	type shown struct {
+		*Base
+		Cut   string
+		Float [3]float32
+		At    time.Time
+		Keys  map[box[float64]]map[int]bool
+		Raw   []stdjson.RawMessage
+		Text  positive
+		Any   any
 	}
+	v := shown{
+		&Base{Note: "é"}, "\xc3", [3]float32{0.1, float32(math.NaN()), float32(math.Inf(-1))}, time.Date(12345, 1, 2, 3, 4, 5, 0, time.UTC),
+		map[box[float64]]map[int]bool{{1}: {2: true}}, []stdjson.RawMessage{[]byte("[1, 2]"), []byte("{")}, positive{5}, []byte(nil),
+	}
+	equal(t, string(must(convert[jsontext.Value](v))), `{"note":"é","refs":null,"Cut":"ww==","Float":[0.1,"NaN","-Infinity"],`+
+		`"At":"12345-01-02T03:04:05Z","Keys":{"{\"X\":1}":{"2":true}},"Raw":[[1,2],"{"],"Text":"5","Any":null}`)
+	equal(t, string(must(JSON([]byte("\xc3"), store.String))), `"ww=="`)
 }
 
-func TestMapsAndStructsReadEachOther(t *testing.T) {
-	b, err := read[Base](`{"NOTE":"n","extra":1}`, 0)
-	equal(t, err, nil)
-	equal(t, b, Base{Note: "n"})
-	m, err := read[map[string]any](`{"X":1}`, jsonFor[box[int]]().Shape())
-	equal(t, err, nil)
-	equal(t, m, map[string]any{"X": int64(1)})
-}
-
-func TestShapeIsPinned(t *testing.T) {
-	got := fmt.Sprintf("%x %x %x", jsonFor[record]().Shape(), jsonFor[special]().Shape(), jsonFor[node]().Shape())
-	equal(t, got, "77a4d1e42153e19c a10e2f7729bfcd8a 7ce9eda4b9df6c37")
-}
-
-func TestShapeSeesOnlyNamesAndKinds(t *testing.T) {
-	type reordered struct {
-		R []*int64 `json:"refs"`
-		N *string  `json:"note"`
+func TestFlatValuesStayOffTheHeap(t *testing.T) {
+	type point struct {
+		X, Y int
+		At   time.Time
 	}
-	type unrolled struct {
-		Kids []*node
-		Next node
-	}
-	equal(t, jsonFor[*reordered]().Shape(), jsonFor[Base]().Shape())
-	equal(t, jsonFor[struct{ Base }]().Shape(), jsonFor[Base]().Shape())
-	equal(t, jsonFor[unrolled]().Shape(), jsonFor[node]().Shape())
-	equal(t, jsonFor[map[string][]time.Time]().Shape(), 0)
-
-	seen := map[uint64]bool{0: true}
-	for i, shape := range []uint64{
-		jsonFor[box[int]]().Shape(), jsonFor[box[float64]]().Shape(), jsonFor[box[string]]().Shape(), jsonFor[box[[]byte]]().Shape(),
-		jsonFor[struct{ Y int }]().Shape(), jsonFor[struct{ X, Y int }]().Shape(), jsonFor[[]box[int]]().Shape(),
-		jsonFor[box[[][][][]box[int]]]().Shape(), jsonFor[box[[][][][]box[bool]]]().Shape(), jsonFor[box[[][][]box[int]]]().Shape(),
-	} {
-		if seen[shape] {
-			t.Errorf("shape %d is not distinct", i)
-		}
-		seen[shape] = true
-	}
-}
-
-func TestLookupDoesNotAllocate(t *testing.T) {
-	equal(t, testing.AllocsPerRun(10, func() { jsonFor[record]() }), 0)
-}
-
-func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{`null`, `[1e3,{"a":[]}]`, `{"refs":[],"id":"1","Grid":[[null],[]]}`, `{"Raw":[1],"Num":2,"Named":3,"At":"2020-01-01T00:00:00Z"}`, `{"Kids":[{`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, data string) {
-		settles[any](t, data)
-		settles[record](t, data)
-		settles[special](t, data)
-		settles[node](t, data)
-	})
-}
-
-// settles checks that whatever data decodes to can be stored, and is then stable.
-func settles[V any](t *testing.T, data string) {
-	if v, err := read[V](data, 0); err == nil && len(data) < maxDepth/2 {
-		survives(t, trip(t, v))
-	}
+	in, buffer := point{1, 2, time.Now()}, make([]byte, 0, 100)
+	equal(t, testing.AllocsPerRun(100, func() {
+		p := For[point](nil)
+		data, format, _ := p.Append(buffer, in)
+		out := must(p.Decode(data, format, 0))
+		p.Copy(&out)
+	}), 0)
 }

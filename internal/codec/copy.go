@@ -1,75 +1,121 @@
 package codec
 
+// This is the one file that uses unsafe. A copy is on the path of a hit, and
+// works by offsets so that the value can stay on the caller's stack.
+
 import (
 	"maps"
 	"reflect"
 	"slices"
+	"unsafe"
 )
 
-// maxGrown is the longest slice that is copied by growing it, which takes one
-// allocation where MakeSlice takes two, but doubles the capacity.
-const maxGrown = 8
+// Sharing says how one decoded value can serve several callers.
+type Sharing uint8
 
-// detach replaces all that the settable value v refers to with copies.
-func (p *plan) detach(v reflect.Value) {
-	if !p.has(mutable) || nilable(v.Kind()) && v.IsNil() {
-		return
+const (
+	// Immutable values hold no mutable reference: assignment copies them.
+	Immutable Sharing = iota
+	// Copyable values need [Plan.Copy].
+	Copyable
+	// Opaque values hold state that only their own unmarshaler can rebuild.
+	Opaque
+)
+
+// Sharing reports how a decoded V can serve several callers.
+func (p *Plan[V]) Sharing() Sharing {
+	switch {
+	case p.opaque:
+		return Opaque
+	case p.root.mutable:
+		return Copyable
 	}
-	switch v.Kind() {
-	case reflect.Interface:
-		v.Set(reflect.ValueOf(copyAny(v.Interface())))
-	case reflect.Pointer:
-		repoint(v)
-		p.elem.detach(v.Elem())
-	case reflect.Slice:
-		n := v.Len()
-		v.SetCap(n) // appends to two copies must not meet in spare capacity
-		if n > maxGrown {
-			out := reflect.MakeSlice(p.typ, n, n)
-			reflect.Copy(out, v)
-			v.Set(out)
-		} else if n > 0 {
-			v.Grow(1)
-		}
-		fallthrough
-	case reflect.Array:
-		if p.elem.has(mutable) {
-			for i := range v.Len() {
-				p.elem.detach(v.Index(i))
-			}
-		}
-	case reflect.Map:
-		if p.cloneMap != nil {
-			v.Set(p.cloneMap(v))
-			return
-		}
-		out := reflect.MakeMapWithSize(p.typ, v.Len())
-		for k, e := range entries(v) {
-			p.elem.detach(e)
-			out.SetMapIndex(k, e)
-		}
-		v.Set(out)
+	return Immutable
+}
+
+// Copy returns a deep copy of *v, which must come from Decode and not be Opaque.
+func (p *Plan[V]) Copy(v *V) V {
+	out := *v
+	if p.root.mutable {
+		p.root.detach(unsafe.Pointer(&out))
+	}
+	return out
+}
+
+// A part is a field of a struct.
+type part struct {
+	*plan
+	offset uintptr
+}
+
+// detach replaces all that the mutable value at ptr refers to with copies.
+func (p *plan) detach(ptr unsafe.Pointer) {
+	switch p.kind {
 	case reflect.Struct:
-		for _, index := range p.embedded {
-			if ptr, ok := fieldOf(v, index); ok && !ptr.IsNil() {
-				repoint(ptr)
-			}
+		for _, part := range p.parts {
+			part.detach(unsafe.Add(ptr, part.offset))
 		}
-		for i := range p.fields {
-			if f := &p.fields[i]; f.has(mutable) {
-				if fv, ok := fieldOf(v, f.index); ok {
-					f.detach(fv)
-				}
-			}
+	case reflect.Array:
+		p.elem.detachEach(ptr, p.typ.Len())
+	case reflect.Interface:
+		*(*any)(ptr) = copyAny(*(*any)(ptr))
+	case reflect.Pointer, reflect.Map:
+		if target := (*unsafe.Pointer)(ptr); *target != nil {
+			*target = p.clone(*target)
 		}
+	default:
+		p.detachSlice(ptr)
 	}
 }
 
-// repoint makes ptr point to a shallow copy of its target.
-func repoint(ptr reflect.Value) {
-	fresh := reflect.New(ptr.Type().Elem())
-	fresh.Elem().Set(ptr.Elem())
-	ptr.Set(fresh)
+func (p *plan) detachEach(first unsafe.Pointer, n int) {
+	for i := 0; p.mutable && i < n; i++ {
+		p.detach(unsafe.Add(first, uintptr(i)*p.typ.Size()))
+	}
+}
+
+type sliceHeader struct {
+	data     unsafe.Pointer
+	len, cap int
+}
+
+func (p *plan) detachSlice(ptr unsafe.Pointer) {
+	header := (*sliceHeader)(ptr)
+	switch {
+	case header.len == 0:
+		header.cap = 0 // Appends to two copies must not meet in spare capacity.
+	case p.elem.kind == reflect.String:
+		*(*[]string)(ptr) = slices.Clone(*(*[]string)(ptr))
+	default:
+		// Growing a nil slice takes one allocation, where MakeSlice takes two.
+		old := *header
+		*header = sliceHeader{}
+		v := reflect.NewAt(p.typ, ptr).Elem()
+		v.Grow(old.len)
+		header.len = old.len
+		reflect.Copy(v, reflect.NewAt(p.typ, unsafe.Pointer(&old)).Elem())
+		p.elem.detachEach(header.data, header.len)
+	}
+}
+
+// clone returns a deep copy of a pointer or a map, either of which is one word.
+func (p *plan) clone(old unsafe.Pointer) unsafe.Pointer {
+	if p.cloneMap != nil {
+		return p.cloneMap(old)
+	}
+	if p.kind == reflect.Pointer {
+		out := reflect.New(p.elem.typ)
+		out.Elem().Set(reflect.NewAt(p.elem.typ, old).Elem())
+		p.elem.detachEach(out.UnsafePointer(), 1)
+		return out.UnsafePointer()
+	}
+	m := reflect.NewAt(p.typ, unsafe.Pointer(new(old))).Elem()
+	out := reflect.MakeMapWithSize(p.typ, m.Len())
+	for key, elem := range entries(m) {
+		p.elem.detachEach(unsafe.Pointer(elem.UnsafeAddr()), 1)
+		out.SetMapIndex(key, elem)
+	}
+	return out.UnsafePointer()
 }
 
 // copyAny copies what decoding can put in an interface.
@@ -77,31 +123,30 @@ func copyAny(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
 		out := maps.Clone(v)
-		for k, e := range v {
-			switch e.(type) {
-			case map[string]any, []any:
-				out[k] = copyAny(e)
+		for key, elem := range v {
+			switch elem.(type) {
+			case map[string]any, []any, []byte:
+				out[key] = copyAny(elem)
 			}
 		}
 		return out
 	case []any:
 		out := slices.Clone(v)
-		for i, e := range v {
-			out[i] = copyAny(e)
+		for i, elem := range v {
+			out[i] = copyAny(elem)
 		}
 		return out
+	case []byte:
+		return slices.Clone(v)
 	}
 	return v
 }
 
-// mapCloner returns a fast copier for maps of type t, or nil. maps.Clone copies
-// whole groups without hashing, but reflection cannot reach it, so it is
-// instantiated here for the common types.
-func mapCloner(t reflect.Type) func(reflect.Value) reflect.Value {
-	return cloners[reflect.MapOf(t.Key(), t.Elem())]
-}
+// A mapCloner calls maps.Clone, which copies whole groups without hashing.
+// Reflection cannot reach it, so it is instantiated here for the common types.
+type mapCloner func(unsafe.Pointer) unsafe.Pointer
 
-var cloners = map[reflect.Type]func(reflect.Value) reflect.Value{}
+var cloners = map[reflect.Type]mapCloner{}
 
 func init() {
 	addCloners[string]()
@@ -121,8 +166,16 @@ func addCloners[K comparable]() {
 }
 
 func addCloner[K comparable, E any]() {
-	t := reflect.TypeFor[map[K]E]()
-	cloners[t] = func(v reflect.Value) reflect.Value {
-		return reflect.ValueOf(maps.Clone(v.Convert(t).Interface().(map[K]E)))
+	cloners[reflect.TypeFor[map[K]E]()] = func(old unsafe.Pointer) unsafe.Pointer {
+		out := maps.Clone(*(*map[K]E)(unsafe.Pointer(&old)))
+		return *(*unsafe.Pointer)(unsafe.Pointer(&out))
 	}
+}
+
+// pointerTo returns the address of v, whose underlying type must be T's.
+func pointerTo[T any](v reflect.Value) *T { return (*T)(unsafe.Pointer(v.UnsafeAddr())) }
+
+// viewAs returns the addressable v as a t of the same layout, even if v is an unexported field.
+func viewAs(t reflect.Type, v reflect.Value) reflect.Value {
+	return reflect.NewAt(t, unsafe.Pointer(v.UnsafeAddr())).Elem()
 }

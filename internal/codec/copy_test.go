@@ -11,15 +11,13 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 func TestSharing(t *testing.T) {
 	for want, all := range map[Sharing][]Sharing{
-		Immutable: {jsonFor[string]().Sharing(), jsonFor[[2]box[time.Time]]().Sharing(), jsonFor[netip.Addr]().Sharing(), jsonFor[stamped]().Sharing()},
-		Copyable:  {jsonFor[record]().Sharing(), jsonFor[node]().Sharing(), jsonFor[any]().Sharing(), jsonFor[net.IP]().Sharing(), jsonFor[stdjson.RawMessage]().Sharing()},
-		Opaque:    {jsonFor[big.Int]().Sharing(), jsonFor[[]box[*big.Int]]().Sharing(), jsonFor[optional[int]]().Sharing()},
+		Immutable: {For[string](nil).Sharing(), For[[2]box[time.Time]](nil).Sharing(), For[netip.Addr](nil).Sharing(), For[stamped](nil).Sharing()},
+		Copyable:  {For[record](nil).Sharing(), For[node](nil).Sharing(), For[any](nil).Sharing(), For[net.IP](nil).Sharing(), For[stdjson.RawMessage](nil).Sharing()},
+		Opaque:    {For[big.Int](nil).Sharing(), For[[]box[*big.Int]](nil).Sharing(), For[optional[int]](nil).Sharing()},
 	} {
 		for i, got := range all {
 			if got != want {
@@ -53,17 +51,17 @@ func wreck(v reflect.Value) {
 	}
 }
 
-func copiesApart[V any](t rapid.TB, v V) {
+func copiesApart[V any](t *testing.T, v V) {
 	t.Helper()
-	kept := trip(t, v)
-	dup := jsonFor[V]().Copy(&kept)
+	kept := must(convert[V](v))
+	dup := For[V](nil).Copy(&kept)
 	equal(t, dup, v)
 	wreck(reflect.ValueOf(&dup))
 	equal(t, kept, v)
 }
 
 func TestCopySharesNothing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) { copiesApart(t, records().Draw(t, "r")) })
+	copiesApart(t, record{Base: &Base{Refs: []int{1}}, inner: inner{[]string{"a"}}, Rates: manyRates()})
 	copiesApart[any](t, map[string]any{"a": []any{map[string]any{"b": "c"}, []any{}, nil}})
 	copiesApart(t, box[value]{[]any{"a"}})
 	copiesApart(t, []net.IP{net.ParseIP("192.0.2.1"), nil})
@@ -81,28 +79,41 @@ func manyRates() rates {
 
 func footprintIsClose[V any](t *testing.T, v V) {
 	t.Helper()
-	live := func() int {
-		var s runtime.MemStats
-		runtime.GC()
-		runtime.GC() // empties the library's pools
-		runtime.ReadMemStats(&s)
-		return int(s.HeapAlloc)
-	}
-	trip(t, v)
-	before, kept := live(), make([]V, 100)
+	must(convert[V](v))
+	before, kept := liveBytes(), make([]V, 100)
 	for i := range kept {
-		kept[i] = trip(t, v)
+		kept[i] = must(convert[V](v))
 	}
-	actual := (live() - before) / len(kept)
-	if got := jsonFor[V]().Footprint(&kept[0]); got > 2*actual || actual > 2*got {
+	actual := (liveBytes() - before) / len(kept)
+	if got := For[V](nil).Footprint(&kept[0]); got > 2*actual || actual > 2*got {
 		t.Errorf("%T: footprint %d, measured %d", v, got, actual)
 	}
 }
 
 func TestFootprintIsWithinTwofold(t *testing.T) {
 	footprintIsClose(t, manyRates())
+	footprintIsClose(t, sampleOrder().User)
 	footprintIsClose(t, make([]box[int], 500))
 	footprintIsClose(t, sampleOrder())
 	footprintIsClose(t, map[string]any{"a": 1, "b": []any{strings.Repeat("x", 5000)}})
 	footprintIsClose(t, new(big.Int).Lsh(big.NewInt(1), 20000))
+}
+
+func TestAStringThatIsKeptHoldsLittleMemory(t *testing.T) {
+	before, kept := liveBytes(), make([]string, 100)
+	for i := range kept {
+		kept[i] = must(convert[[]string](strings.Fields(strings.Repeat("word ", 10_000))))[5000]
+	}
+	if each := (liveBytes() - before) / len(kept); each > 4*chunkSize {
+		t.Errorf("each string holds %d bytes", each)
+	}
+	runtime.KeepAlive(kept)
+}
+
+func liveBytes() int {
+	var s runtime.MemStats
+	runtime.GC()
+	runtime.GC() // empties the pools
+	runtime.ReadMemStats(&s)
+	return int(s.HeapAlloc)
 }

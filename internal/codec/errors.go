@@ -1,8 +1,6 @@
 package codec
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -25,19 +23,17 @@ func (e *pathError) Error() string {
 	return strings.Join(steps, "") + ": " + e.cause.Error()
 }
 
+func (e *pathError) Unwrap() error { return e.cause }
+
 // at puts step in front of the path of err, unless err is nil.
 func at(step string, err error) error {
 	if err == nil {
 		return nil
 	}
-	e, ok := errors.AsType[*pathError](err)
+	e, ok := err.(*pathError) //nolint:errorlint // One that a marshaler wrapped has a path of its own.
 	if !ok {
 		e = &pathError{cause: err}
 	}
 	e.steps = append(e.steps, step)
 	return e
-}
-
-func refuse(step, format string, args ...any) error {
-	return at(step, fmt.Errorf(format, args...))
 }

@@ -1,6 +1,9 @@
 package codec
 
-import "reflect"
+import (
+	"iter"
+	"reflect"
+)
 
 const (
 	mapHeader = 48
@@ -8,19 +11,22 @@ const (
 	minSkipped = 16
 )
 
+// Footprint estimates the heap bytes that a decoded value holds, V itself included.
+func (p *Plan[V]) Footprint(v *V) int {
+	var seen *visited
+	if p.opaque {
+		seen = new(visited)
+	}
+	n := held(reflect.ValueOf(v).Elem(), seen)
+	unusedChunk := min(n, chunkSize/2)
+	return int(p.root.typ.Size()) + n + unusedChunk
+}
+
 // held estimates the heap bytes that v refers to. Decoded values are trees,
 // except for opaque ones: for those, seen is not nil and guards against cycles.
-func held(v reflect.Value, seen visited) (n int) {
-	if nilable(v.Kind()) && v.IsNil() {
+func held(v reflect.Value, seen *visited) (n int) {
+	if nilable(v.Kind()) && v.IsNil() || seen != nil && !seen.add(v) {
 		return 0
-	}
-	if seen != nil {
-		if ref, ok := referenceOf(v); ok {
-			if seen[ref] {
-				return 0
-			}
-			seen[ref] = true
-		}
 	}
 	switch v.Kind() {
 	case reflect.String:
@@ -56,4 +62,63 @@ func held(v reflect.Value, seen visited) (n int) {
 		}
 	}
 	return n
+}
+
+// visited is a set of pointers, maps and slices. It ignores other values.
+type visited map[reference]bool
+
+type reference struct {
+	typ  reflect.Type
+	addr uintptr
+	len  int
+}
+
+func referenceOf(v reflect.Value) reference {
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Map:
+		return reference{v.Type(), v.Pointer(), 0}
+	case reflect.Slice:
+		return reference{v.Type(), v.Pointer(), v.Len()}
+	}
+	return reference{}
+}
+
+// add reports whether v is new to the set.
+func (s *visited) add(v reflect.Value) bool {
+	ref := referenceOf(v)
+	if ref.typ == nil || (*s)[ref] {
+		return ref.typ == nil
+	}
+	if *s == nil {
+		*s = visited{}
+	}
+	(*s)[ref] = true
+	return true
+}
+
+func (s *visited) remove(v reflect.Value) { delete(*s, referenceOf(v)) }
+
+// entries yields the keys and elements of a map in two settable values, which
+// it reuses so that an entry costs no allocation.
+func entries(m reflect.Value) iter.Seq2[reflect.Value, reflect.Value] {
+	return func(yield func(k, e reflect.Value) bool) {
+		k, e := reflect.New(m.Type().Key()).Elem(), reflect.New(m.Type().Elem()).Elem()
+		for it := m.MapRange(); it.Next(); {
+			k.SetIterKey(it)
+			e.SetIterValue(it)
+			if !yield(k, e) {
+				return
+			}
+		}
+	}
+}
+
+// addressable returns v, or else a copy of it that has an address.
+func addressable(v reflect.Value) reflect.Value {
+	if v.CanAddr() {
+		return v
+	}
+	out := reflect.New(v.Type()).Elem()
+	out.Set(v)
+	return out
 }

@@ -9,78 +9,68 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// shapeOf hashes the names and kinds under root. Shapes are stored, so nothing
-// in this file may change what it computes.
+// A describer puts one type into words, with hashOf for each of its parts.
+type describer func(t reflect.Type, hashOf func(reflect.Type) uint64) string
+
+// hashGraph hashes root and all the types under it. Its hashes are stored, so
+// nothing may change what it computes.
 //
 // Each round hashes every type with its parts' hashes from the round before,
 // until no more types are told apart. Unlike a descent, that depends neither on
 // which types are shared or recursive, nor on how many paths lead to each.
-func shapeOf(root *plan) uint64 {
-	hashes, hasStruct := map[*plan]uint64{}, false
-	for todo := []*plan{root}; len(todo) > 0; todo = todo[1:] {
-		p := todo[0].pointee()
-		if _, ok := hashes[p]; !ok {
-			hashes[p] = 0
-			hasStruct = hasStruct || p.shapeKind() == "struct"
-			todo = append(todo, p.children()...)
+func hashGraph(root reflect.Type, describe describer) uint64 {
+	hashes := map[reflect.Type]uint64{}
+	var visit func(reflect.Type) uint64
+	visit = func(t reflect.Type) uint64 {
+		if _, ok := hashes[t]; !ok {
+			hashes[t] = 0
+			describe(t, visit)
 		}
+		return hashes[t]
 	}
-	if !hasStruct {
-		return 0
-	}
+	visit(root)
 	for classes := 0; ; {
-		next := make(map[*plan]uint64, len(hashes))
-		for p := range hashes {
-			next[p] = p.shapeHash(hashes)
+		next := make(map[reflect.Type]uint64, len(hashes))
+		for t := range hashes {
+			next[t] = xxh3.HashString(describe(t, visit))
 		}
 		hashes = next
 		distinct := slices.Compact(slices.Sorted(maps.Values(hashes)))
 		if len(distinct) == classes {
-			return max(1, xxh3.HashString(fmt.Sprint(hashes[root.pointee()], distinct)))
+			return max(1, xxh3.HashString(fmt.Sprint(hashes[root], distinct)))
 		}
 		classes = len(distinct)
 	}
 }
 
-func (p *plan) shapeHash(previous map[*plan]uint64) uint64 {
-	var parts []string
-	if p.typ.Kind() == reflect.Struct {
-		for _, f := range p.fields {
-			parts = append(parts, fmt.Sprintf("%x %t %d", f.name, f.quoted, previous[f.pointee()]))
+// describeExported describes what code in another package can see of t.
+func describeExported(t reflect.Type, hashOf func(reflect.Type) uint64) string {
+	words := []any{t.Kind()}
+	switch t.Kind() {
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if f.IsExported() || f.Anonymous {
+				words = append(words, f.Name, f.Anonymous, f.Tag, hashOf(f.Type))
+			}
 		}
-		slices.Sort(parts)
-	} else {
-		for _, c := range p.children() {
-			parts = append(parts, fmt.Sprint(previous[c.pointee()]))
-		}
+	case reflect.Map:
+		words = append(words, hashOf(t.Key()), hashOf(t.Elem()))
+	case reflect.Array:
+		words = append(words, t.Len(), hashOf(t.Elem()))
+	case reflect.Slice, reflect.Pointer:
+		words = append(words, hashOf(t.Elem()))
 	}
-	return xxh3.HashString(fmt.Sprint(p.shapeKind(), parts))
+	return fmt.Sprint(words)
 }
 
-func (p *plan) pointee() *plan {
-	for p.typ.Kind() == reflect.Pointer {
-		p = p.elem
+// describe adds to describeExported how each type is stored.
+func (t *tree) describe(typ reflect.Type, hashOf func(reflect.Type) uint64) string {
+	words := describeExported(typ, hashOf)
+	if p := t.plans[typ]; p != nil {
+		words += fmt.Sprint(uint(p.kind), p.fingerprint)
+		for _, m := range p.marshalers {
+			words += string(m.tag)
+		}
 	}
-	return p
-}
-
-// shapeKind leaves out the width of numbers: a value that does not fit fails to decode.
-func (p *plan) shapeKind() string {
-	switch k := p.typ.Kind(); {
-	case p.typ == timeType:
-		return "time"
-	case p.typ == numberType:
-		return "number"
-	case p.custom:
-		return "custom"
-	case k == reflect.Float32, k == reflect.Float64:
-		return "float"
-	case numeric(k):
-		return "integer"
-	case k != reflect.Slice && k != reflect.Array:
-		return k.String() // bool, string, map, struct or interface
-	case p.elem.typ == byteType:
-		return "bytes"
-	}
-	return "list"
+	return words
 }

@@ -1,0 +1,139 @@
+package codec
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// A field is one member of a stored struct.
+type field struct {
+	*plan
+	name     string
+	packed   string // the name as it is stored
+	path     string // in Go, such as ".Model.ID"
+	index    []int
+	optional bool
+	rank     int // Of the fields with one JSON name, the lowest keeps it.
+	// An embedded pointer covers the fields that it promotes, which follow it.
+	// It is stored if it is nil, and they are stored if it is not.
+	covers int
+}
+
+func padding(f reflect.StructField) bool {
+	return f.Name == "_" || !f.IsExported() && f.Type.Size() == 0
+}
+
+func ignored(f reflect.StructField) bool { return padding(f) || f.Tag.Get("larder") == "-" }
+
+// jsonName returns the name in f's json tag, and whether JSON promotes f's own fields.
+func jsonName(f reflect.StructField) (name string, promotes bool) {
+	tag := strings.Split(f.Tag.Get("json"), ",")
+	if f.Tag.Get("json") == "-" {
+		tag[0] = ""
+	}
+	return cmp.Or(tag[0], f.Name), f.Anonymous && tag[0] == "" || slices.Contains(tag[1:], "embed")
+}
+
+func (r *Registry) faultInField(owner reflect.Type, f reflect.StructField, seen map[reflect.Type]bool) error {
+	if f.IsExported() {
+		return r.fault(f.Type, seen)
+	}
+	if _, promotes := jsonName(f); promotes && f.Anonymous && f.Type.Kind() == reflect.Struct {
+		return r.faultInParts(f.Type, seen)
+	}
+	return fmt.Errorf(`an unexported field would be lost; add larder.NewCodec(marshal, unmarshal) for *%v to Options.Codecs `+
+		`(for protobuf, proto.Marshal and proto.Unmarshal), or if the type is yours, export the field or tag it larder:"-"`, owner)
+}
+
+func (r *Registry) storable(owner reflect.Type, f reflect.StructField) bool {
+	return r.faultInField(owner, f, map[reflect.Type]bool{}) == nil
+}
+
+// keepsNothing reports whether t is a struct whose data is all in unexported fields.
+func keepsNothing(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.Size() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
+}
+
+func (t *tree) addFields(p *plan) {
+	p.fields, p.byName = t.flatten(p.typ, field{}, []reflect.Type{p.typ}), map[string]int{}
+	named := slices.Clone(p.fields)
+	for i := range p.fields {
+		f := &p.fields[i]
+		if slices.ContainsFunc(named, func(g field) bool {
+			return g.path != f.path && (g.name == f.name && g.rank <= f.rank || g.path == f.name)
+		}) {
+			f.name = f.path
+		}
+		f.packed = string(msgp.AppendString(nil, f.name))
+		p.byName[f.name] = i
+		p.embeds = p.embeds || f.covers > 0
+	}
+	// A JSON entry can fill a field that is otherwise left out, so that is copied too.
+	for f := range p.typ.Fields() {
+		if !flat(f.Type, true) && t.registry.storable(p.typ, f) && (!ignored(f) || f.Tag.Get("json") != "-") {
+			p.parts = append(p.parts, part{t.plan(f.Type), f.Offset})
+		}
+	}
+}
+
+// flatten lists the stored fields of typ, which is embedded as outer in each of the types within.
+func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fields []field) {
+	for sf := range typ.Fields() {
+		if ignored(sf) || !t.registry.storable(typ, sf) {
+			continue
+		}
+		name, promotes := jsonName(sf)
+		f := field{
+			plan: t.plan(sf.Type), name: name, path: outer.path + "." + sf.Name, index: slices.Concat(outer.index, sf.Index),
+			optional: outer.optional || sf.Tag.Get("larder") == "optional", rank: outer.rank + 1,
+		}
+		if sf.Tag.Get("json") == "-" {
+			f.rank += math.MaxInt16
+		}
+		inner := sf.Type
+		if inner.Kind() == reflect.Pointer && !slices.Contains(within, inner.Elem()) {
+			inner = inner.Elem()
+		}
+		if !promotes || inner.Kind() != reflect.Struct || sf.IsExported() && t.plan(inner).kind != reflect.Struct {
+			fields = append(fields, f)
+			continue
+		}
+		promoted := t.flatten(inner, f, append(within, inner))
+		if inner != sf.Type {
+			if f.covers = len(promoted); f.covers > 0 {
+				f.optional, f.rank = true, math.MaxInt
+			}
+			fields = append(fields, f)
+		}
+		fields = append(fields, promoted...)
+	}
+	return fields
+}
+
+// stored returns the fields that are stored of v, which has embedded pointers.
+func (p *plan) stored(v reflect.Value) (fields []field) {
+	for _, f := range p.fields {
+		if value, err := v.FieldByIndexErr(f.index); err == nil && (f.covers == 0 || value.IsNil()) {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// reach returns f in the struct v, and allocates the embedded pointers on the way.
+func (f *field) reach(v reflect.Value) reflect.Value {
+	v = v.Field(f.index[0])
+	for _, i := range f.index[1:] {
+		if v.Kind() == reflect.Pointer && v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		v = reflect.Indirect(v).Field(i)
+	}
+	return v
+}

@@ -1,0 +1,178 @@
+package codec
+
+// This file reads the entries that are not packed: counters, JSON from outside,
+// and all that the first release stored. What it builds from them must not change.
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/larder/larder/store"
+)
+
+var jsonOptions = json.JoinOptions(
+	json.FormatNilSliceAsNull(true),
+	json.FormatNilMapAsNull(true),
+	json.MatchCaseInsensitiveNames(true),
+	jsonv1.FormatDurationAsNano(true),
+	jsonv1.StringifyWithLegacySemantics(true), // allows the string tag on bools and strings
+	json.WithUnmarshalers(json.UnmarshalFromFunc(readExactly)),
+)
+
+func (t *tree) readUnpacked(data []byte, format store.Format, v reflect.Value) (err error) {
+	var raw any
+	switch {
+	case setRaw(&raw, data, format):
+		// Bytes become base64 in JSON, which only a slice reads back as bytes.
+		if data, err = json.Marshal(raw, jsonOptions); err != nil || format != store.String && v.Kind() != reflect.Slice {
+			return errors.New("the entry holds raw bytes")
+		}
+	case format != store.JSON:
+		return errDamaged
+	case t.root.kind == kindRaw && string(data) != "null" && jsontext.Value(data).IsValid():
+		v.SetBytes(bytes.Clone(data))
+		return nil
+	case !t.readsJSON && len(data) <= len("-9223372036854775808"):
+		// A counter is read without the library, which is several times slower.
+		if n, err := strconv.ParseInt(string(data), 10, 64); err == nil {
+			d := decoder{rest: msgp.AppendInt64(nil, n)}
+			if d.value(t.root, v) == nil {
+				return nil
+			}
+		}
+	}
+	return readJSON(data, v)
+}
+
+func readJSON(text []byte, v reflect.Value) error {
+	return withRecover(func() error {
+		// A type's own unmarshaler may keep its input or its receiver.
+		built := reflect.New(v.Type())
+		if err := json.Unmarshal(bytes.Clone(text), built.Interface(), jsonOptions); err != nil {
+			return err
+		}
+		if jsontext.Value(text).Kind() == 'n' && !nilable(v.Kind()) {
+			// Optional types have a null of their own, which they write back.
+			if back, _ := json.Marshal(built.Interface(), jsonOptions); string(back) != "null" {
+				return errors.New("the entry holds null")
+			}
+		}
+		v.Set(built.Elem())
+		return nil
+	})
+}
+
+// readExactly reads what the library would change: nil JSON text, a json.Number,
+// and a whole number inside an interface, which it would round to a float64.
+func readExactly(dec *jsontext.Decoder, into any) error {
+	v := reflect.ValueOf(into).Elem()
+	switch next := dec.PeekKind(); {
+	case next == 'n' && isRaw(v.Type()):
+		return dec.SkipValue()
+	case next == '"' && v.Type() == numberType:
+		token, err := dec.ReadToken()
+		v.SetString(token.String())
+		return err
+	case next != '0' || v.Type() != numberType && v.Kind() != reflect.Interface:
+		return errors.ErrUnsupported
+	}
+	text, err := dec.ReadValue()
+	if err != nil {
+		return err
+	}
+	n, notInteger := strconv.ParseInt(string(text), 10, 64)
+	f, outOfRange := strconv.ParseFloat(string(text), 64)
+	switch {
+	case v.Type() == numberType:
+		v.SetString(string(text))
+		return nil
+	case notInteger == nil:
+		v.Set(reflect.ValueOf(n))
+	case f == math.Trunc(f) && math.Abs(f) < 1<<63:
+		v.Set(reflect.ValueOf(int64(f)))
+	default:
+		v.Set(reflect.ValueOf(f))
+	}
+	return outOfRange
+}
+
+// jsonShapeOf returns what entry metadata 1 records of a type: a hash of its
+// JSON names and kinds, or 0 if JSON writes no struct in it field by field.
+func jsonShapeOf(root reflect.Type) uint64 {
+	hasStruct := false
+	shape := hashGraph(pointee(root), func(t reflect.Type, hashOf func(reflect.Type) uint64) string {
+		var parts []string
+		kind := jsonKind(t)
+		switch kind {
+		case "struct":
+			hasStruct = true
+			parts = jsonFields([]reflect.Type{t}, hashOf)
+			slices.Sort(parts)
+		case "map":
+			parts = append(parts, fmt.Sprint(hashOf(pointee(t.Key()))))
+			fallthrough
+		case "list", "bytes":
+			parts = append(parts, fmt.Sprint(hashOf(pointee(t.Elem()))))
+		}
+		return fmt.Sprint(kind, parts)
+	})
+	if !hasStruct {
+		return 0
+	}
+	return shape
+}
+
+// jsonFields describes the fields of the last of within, each of which embeds the next.
+func jsonFields(within []reflect.Type, hashOf func(reflect.Type) uint64) (parts []string) {
+	for f := range within[len(within)-1].Fields() {
+		name, promotes := jsonName(f)
+		switch inner := pointee(f.Type); {
+		case padding(f) || f.Tag.Get("json") == "-":
+		case promotes && jsonKind(inner) == "struct" && !slices.Contains(within, inner):
+			parts = append(parts, jsonFields(append(within, inner), hashOf)...)
+		default:
+			quoted := slices.Contains(strings.Split(f.Tag.Get("json"), ",")[1:], "string")
+			parts = append(parts, fmt.Sprintf("%x %t %d", name, quoted, hashOf(inner)))
+		}
+	}
+	return parts
+}
+
+func jsonKind(t reflect.Type) string {
+	switch k := t.Kind(); {
+	case t == timeType:
+		return "time"
+	case t == numberType:
+		return "number"
+	case writesJSON(t):
+		return "custom"
+	case k == reflect.Float32, k == reflect.Float64:
+		return "float"
+	case reflect.Int <= k && k <= reflect.Uintptr:
+		return "integer"
+	case k != reflect.Slice && k != reflect.Array:
+		return k.String()
+	case t.Elem() == byteType:
+		return "bytes"
+	}
+	return "list"
+}
+
+// pointee follows pointers, but not for ever: a pointer type can point to itself.
+func pointee(t reflect.Type) reflect.Type {
+	for i := 0; i < maxDepth && t.Kind() == reflect.Pointer; i++ {
+		t = t.Elem()
+	}
+	return t
+}

@@ -1,0 +1,187 @@
+package codec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding"
+	"encoding/binary"
+	"encoding/gob"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/zeebo/xxh3"
+)
+
+// A marshaler is a pair of functions that store a value, which they take by pointer.
+type marshaler struct {
+	tag       byte
+	marshal   func(v any) ([]byte, error)
+	unmarshal func(v any, data []byte) error
+}
+
+const fingerprintSize = 4
+
+func has[I any](t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[I]()) }
+
+func writesJSON(t reflect.Type) bool {
+	return has[json.MarshalerTo](t) || has[json.Marshaler](t) || has[encoding.TextAppender](t) || has[encoding.TextMarshaler](t)
+}
+
+func readsJSON(t reflect.Type) bool {
+	return has[json.UnmarshalerFrom](t) || has[json.Unmarshaler](t) || has[encoding.TextUnmarshaler](t)
+}
+
+// marshalersOf returns the pairs of methods that t has, best first.
+func marshalersOf(t reflect.Type) []marshaler {
+	pairs := slices.Concat(
+		pair(t, tagBinary, encoding.BinaryMarshaler.MarshalBinary, encoding.BinaryUnmarshaler.UnmarshalBinary),
+		pair(t, tagGob, gob.GobEncoder.GobEncode, gob.GobDecoder.GobDecode),
+		pair(t, tagText, encoding.TextMarshaler.MarshalText, encoding.TextUnmarshaler.UnmarshalText))
+	if !writesJSON(t) || !readsJSON(t) {
+		return pairs
+	}
+	return append(pairs, marshaler{
+		tag:       tagJSON,
+		marshal:   func(v any) ([]byte, error) { return json.Marshal(v, jsonOptions) },
+		unmarshal: func(v any, data []byte) error { return json.Unmarshal(data, v, jsonOptions) },
+	})
+}
+
+func pair[M, U any](t reflect.Type, tag byte, marshal func(M) ([]byte, error), unmarshal func(U, []byte) error) []marshaler {
+	if !has[M](t) || !has[U](t) {
+		return nil
+	}
+	return []marshaler{{
+		tag:       tag,
+		marshal:   func(v any) ([]byte, error) { return marshal(v.(M)) },
+		unmarshal: func(v any, data []byte) error { return unmarshal(v.(U), data) },
+	}}
+}
+
+func (t *tree) addMarshalers(p *plan) {
+	identity := p.typ.String()
+	p.kind, p.marshalers = kindMarshaled, marshalersOf(p.typ)
+	if c := t.registry.codec(p.typ); c != nil {
+		// A codec would leave a field that its data lacks zero, and say nothing.
+		identity += fmt.Sprint(hashGraph(p.typ, describeExported))
+		p.marshalers = []marshaler{c.marshaler}
+	}
+	p.fingerprint = binary.BigEndian.AppendUint32(nil, uint32(xxh3.HashString(identity)))
+	t.opaque = t.opaque || p.mutable
+	t.needsType = true
+}
+
+// prefix is what m's data is stored behind. Binary data means nothing to
+// another type, whose unmarshaler might accept it all the same.
+func (p *plan) prefix(m marshaler) []byte {
+	if m.tag == tagText || m.tag == tagJSON {
+		return nil
+	}
+	return p.fingerprint
+}
+
+// marshal uses the first pair that gives v back. Only trying shows that: a
+// marshaler may redact, or be promoted from an embedded field and see no other.
+// A Codec is the user's own choice of what to keep, and is trusted.
+func (p *plan) marshal(v reflect.Value) (tag byte, payload []byte, err error) {
+	for _, m := range p.marshalers {
+		var refusal error
+		loss := withRecover(func() error {
+			payload, refusal = m.marshal(v.Addr().Interface())
+			payload = slices.Concat(p.prefix(m), payload)
+			if refusal != nil || m.tag == tagCodec {
+				return nil
+			}
+			back, err := p.unmarshal(m.tag, payload)
+			if err != nil || reflect.DeepEqual(v.Addr().Interface(), back.Interface()) || same(v, back.Elem(), new(visited)) {
+				return err
+			}
+			return fmt.Errorf(`the marshalers of %v do not give back what they were given; `+
+				`tag what may be lost larder:"-", or add a Codec to Options.Codecs`, p.typ)
+		})
+		if loss == nil {
+			return m.tag, payload, refusal
+		}
+		err = cmp.Or(err, loss)
+	}
+	return 0, nil, err
+}
+
+// unmarshal returns a pointer to a new value.
+func (p *plan) unmarshal(tag byte, payload []byte) (reflect.Value, error) {
+	for _, m := range p.marshalers {
+		if data, ok := bytes.CutPrefix(payload, p.prefix(m)); ok && m.tag == tag {
+			v := reflect.New(p.typ)
+			// An unmarshaler may keep its input.
+			return v, withRecover(func() error { return m.unmarshal(v.Interface(), bytes.Clone(data)) })
+		}
+	}
+	return reflect.Value{}, errMisfit
+}
+
+func withRecover(f func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("a marshaler or unmarshaler panicked: %v", r)
+		}
+	}()
+	return f()
+}
+
+// same reports whether two addressable values of one type mean the same. It lets
+// a marshaler change how private state is laid out: a nil map for an empty one,
+// or anything that the type's own Equal or Cmp allows.
+func same(a, b reflect.Value, seen *visited) bool {
+	a, b = viewAs(a.Type(), a), viewAs(b.Type(), b)
+	return !seen.add(a) || sameParts(a, b, seen) || saysEqual(a.Addr(), b.Addr())
+}
+
+func sameParts(a, b reflect.Value, seen *visited) bool {
+	defer seen.remove(a)
+	switch a.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if a.IsNil() || b.IsNil() || a.Kind() == reflect.Pointer && a.Equal(b) {
+			return a.IsNil() == b.IsNil()
+		}
+		return a.Elem().Type() == b.Elem().Type() && same(addressable(a.Elem()), addressable(b.Elem()), seen)
+	case reflect.Struct:
+		for f := range a.Type().Fields() {
+			leftOut := ignored(f) || f.Type.PkgPath() == "sync" && f.Type.Name() != "Map" || !f.IsExported() && f.Tag.Get("json") == "-"
+			if !leftOut && !same(a.FieldByIndex(f.Index), b.FieldByIndex(f.Index), seen) {
+				return false
+			}
+		}
+		return true
+	case reflect.Slice, reflect.Array:
+		equal := a.Len() == b.Len()
+		for i := 0; equal && i < a.Len(); i++ {
+			equal = same(a.Index(i), b.Index(i), seen)
+		}
+		return equal
+	case reflect.Map:
+		for key, elem := range entries(a) {
+			if other := b.MapIndex(key); !other.IsValid() || !same(elem, addressable(other), seen) {
+				return false
+			}
+		}
+		return a.Len() == b.Len()
+	case reflect.Func:
+		return a.Pointer() == b.Pointer()
+	}
+	return a.Equal(b) || !a.Equal(a) && !b.Equal(b) // Both are NaN.
+}
+
+// saysEqual asks the Equal or Cmp method of the pointer a. The names are constants:
+// with a variable, the linker would keep every method in the user's program.
+func saysEqual(a, b reflect.Value) bool {
+	for want, method := range map[any]reflect.Value{true: a.MethodByName("Equal"), 0: a.MethodByName("Cmp")} {
+		for _, other := range []reflect.Value{b, b.Elem()} {
+			if method.IsValid() && method.Type() == reflect.FuncOf([]reflect.Type{other.Type()}, []reflect.Type{reflect.TypeOf(want)}, false) {
+				return method.Call([]reflect.Value{other})[0].Interface() == want
+			}
+		}
+	}
+	return false
+}
