@@ -84,7 +84,7 @@ func describe(name string, e *store.Entry, size int) Info {
 	switch e.Format {
 	case store.String:
 		info.Format = "string"
-	case store.JSON:
+	case store.JSON, store.Packed:
 		info.Format = "json"
 	}
 	var m meta
