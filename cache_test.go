@@ -1,37 +1,24 @@
 package larder_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/store"
+	"github.com/larder/larder/store/memory"
 )
-
-// The rules that hold on every store are tested in store/storetest. These tests
-// are of the cache itself, or need the memory store's synctest clock.
 
 type plan struct {
 	Name  string
 	Seats int
-}
-
-func open(t *testing.T, o larder.Options) *larder.Cache {
-	t.Helper()
-	c, err := larder.New(nil, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	return c
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {
@@ -51,8 +38,10 @@ func TestHitsDoNotAllocate(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
+	// With Timeout a loader outlives its call, so Go puts a closure on the heap. It is made once.
+	load := func(context.Context) (plan, error) { return plan{Name: tenant}, nil }
 	remember := func(c *larder.Cache, key string, opts ...larder.Option) error {
-		_, err := larder.Remember(ctx, c, key, time.Hour, func(context.Context) (plan, error) { return plan{Name: tenant}, nil }, opts...)
+		_, err := larder.Remember(ctx, c, key, time.Hour, load, opts...)
 		return err
 	}
 	for name, hit := range map[string]func() error{
@@ -87,62 +76,70 @@ func TestDecodedValuesTakeBoundedHeap(t *testing.T) {
 	}
 }
 
-func TestEarlyRefreshHidesEveryExpiry(t *testing.T) {
-	for beta, wantMisses := range map[float64]bool{0: false, -1: true} {
-		synctest.Test(t, func(t *testing.T) {
-			c := open(t, larder.Options{Beta: beta})
-			var running atomic.Int64
-			load := func(context.Context) (int, error) {
-				defer running.Add(-1)
-				if running.Add(1) > 1 {
-					t.Error("two loads overlap")
-				}
-				time.Sleep(100 * time.Millisecond)
-				return 1, nil
-			}
-			read := func() {
-				if _, err := larder.Remember(t.Context(), c, "k", 2*time.Second, load); err != nil {
-					t.Error(err)
-				}
-			}
-			read()
-			var readers sync.WaitGroup
-			for range 4 {
-				readers.Go(func() {
-					for end := time.Now().Add(20 * time.Second); time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
-						read()
-					}
-				})
-			}
-			readers.Wait()
-			if s, _ := c.Stats(t.Context()); s.Misses > 1 != wantMisses || s.Loads < 10 || s.Loads > 16 {
-				t.Errorf("Beta %v: %d misses and %d loads", beta, s.Misses, s.Loads)
-			}
-		})
-	}
-}
-
-func TestFlexibleIsFreshThenStaleThenGone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := open(t, larder.Options{})
-		var loads atomic.Int64
-		for _, step := range []struct {
-			after time.Duration
-			want  int64
-		}{{0, 1}, {time.Minute - 1, 1}, {0, 1}, {1, 1}, {0, 2}, {time.Minute + time.Hour, 3}} {
-			time.Sleep(step.after)
-			got, err := larder.Flexible(t.Context(), c, "k", time.Minute, time.Hour, func(context.Context) (int64, error) { return loads.Add(1), nil })
-			if got != step.want || err != nil {
-				t.Fatalf("%+v: got %d, %v", step, got, err)
-			}
-			synctest.Wait()
-		}
-	})
-}
-
 func TestErrorsNameTheOperationAndQuoteTheKey(t *testing.T) {
 	err := larder.Set(t.Context(), open(t, larder.Options{}).Scope("t"), "a\x1b", 1, 0)
 	if want := `larder: set "a\x1b" in scope ["t"]: `; err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// maskingStore is a user's store that changes values on their way in and out.
+type maskingStore struct {
+	*memory.Store
+	gets, sets int
+}
+
+func mask(value []byte) {
+	for i := range value {
+		value[i] ^= 0xff
+	}
+}
+
+func (s *maskingStore) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
+	s.gets++
+	e, found, err := s.Store.Get(ctx, key, dst)
+	if found {
+		mask(e.Value[len(dst):])
+	}
+	return e, found, err
+}
+
+func (s *maskingStore) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
+	s.sets++
+	w.Value = bytes.Clone(w.Value)
+	mask(w.Value)
+	return s.Store.Set(ctx, key, w)
+}
+
+func TestEveryCallReachesAStoreThatEmbedsABuiltInOne(t *testing.T) {
+	ctx, s := t.Context(), &maskingStore{Store: newMemory(t, 100)}
+	c := openOn(t, s, larder.Options{})
+	must(t, larder.Set(ctx, c, "bytes", []byte("v"), time.Hour))
+	must(t, larder.Set(ctx, c, "string", "v", time.Hour))
+	_, err := larder.Add(ctx, c, "added", "v", time.Hour)
+	must(t, err)
+	_, err = larder.Remember(ctx, c, "loaded", time.Hour, instant("v"))
+	must(t, err)
+	wantEqual(t, s.sets, 4)
+
+	for name, read := range map[string]func() (string, error){
+		"Get": func() (string, error) {
+			v, _, err := larder.Get[string](ctx, c, "string")
+			return v, err
+		},
+		"GetBytes": func() (string, error) {
+			v, _, err := c.GetBytes(ctx, "bytes", nil)
+			return string(v), err
+		},
+		"Remember": func() (string, error) { return viaRemember(ctx, c, "loaded", time.Hour, instant("reloaded")) },
+		"Flexible": func() (string, error) { return viaFlexible(ctx, c, "added", time.Hour, instant("reloaded")) },
+	} {
+		s.gets = 0
+		for range 3 {
+			if got, err := read(); got != "v" || err != nil {
+				t.Errorf("%s: got %q and error %v", name, got, err)
+			}
+		}
+		wantBetween(t, "the calls of Get that "+name+" made", s.gets, 3, 3)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/store"
 )
 
@@ -14,41 +15,44 @@ import (
 // works on an integer written by Set; Get[int64] reads the counter. A counter
 // is never evicted, so a new one can get ErrFull.
 func (c *Cache) Increment(ctx context.Context, key string, by int64, ttl time.Duration) (int64, error) {
-	if !c.validName(key) || ttl < time.Millisecond {
-		return 0, c.fail("increment", key, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
+	const op = "increment"
+	start := c.startTime()
+	if !c.isValidName(key) || ttl < time.Millisecond {
+		return 0, c.finish(ctx, start, op, key, Done, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
-	for expected := []byte(nil); ; {
-		sum, err := c.store.Increment(ctx, c.key(store.Entries, key), by, ttl, expected)
+	var expectedMeta []byte
+	for {
+		sum, err := c.store.Increment(ctx, c.key(store.Entries, key), by, ttl, expectedMeta)
 		if err == nil {
-			c.wrote(c.key(store.Entries, key))
-			return sum, nil
+			c.wrote(key)
+			return sum, c.observe(ctx, start, op, key, Done, nil)
 		}
 		if errors.Is(err, store.ErrConflict) {
-			expected, err = c.prepareCounter(ctx, key, ttl)
+			expectedMeta, err = c.prepareCounter(ctx, key, ttl)
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return 0, c.fail("increment", key, err)
+			return 0, c.finish(ctx, start, op, key, Done, err)
 		}
 	}
 }
 
-// prepareCounter deals with an entry that has meta, and returns the meta to
-// expect. Its tags become as safe from eviction as the counter; if they were
-// invalidated, the counter starts again.
+// prepareCounter deals with an entry that has metadata, and returns the metadata
+// to expect. Its tags become as safe from eviction as the counter. If it has no
+// value, as after an Invalidate, the counter starts again.
 func (c *Cache) prepareCounter(ctx context.Context, name string, ttl time.Duration) ([]byte, error) {
 	key := c.key(store.Entries, name)
-	e, found, err := c.store.Peek(ctx, key)
-	if err != nil || !found {
+	var r entry.Record
+	switch err := c.store.ReadLatest(ctx, key, nil, &r); {
+	case err != nil || r.Version == 0:
 		return nil, err
-	}
-	var m meta
-	if err := m.parse(e.Meta); err != nil {
-		return nil, err
-	}
-	if current, err := c.extendTags(ctx, m.tags, 0, true); current || err != nil {
-		return e.Meta, err
+	case r.Parsed.Kind == entry.Unreadable:
+		return nil, errUnreadable
+	case r.HasValue():
+		if valid, err := c.store.ExtendTags(ctx, c.scope, r.Parsed.Tags, store.Extension{Pin: true}); valid || err != nil {
+			return r.Meta, err
+		}
 	}
 	zero := store.Item{Format: store.JSON, Value: []byte("0"), Pinned: true}
-	_, err = c.store.Set(ctx, key, store.Write{Item: zero, TTL: ttl, If: store.IfAbsent, Match: e.Version})
+	_, err := c.store.Set(ctx, key, store.Write{Item: zero, TTL: ttl, If: store.IfAbsent, Match: r.Version})
 	return nil, err
 }

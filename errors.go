@@ -3,18 +3,28 @@ package larder
 import (
 	"errors"
 	"fmt"
+	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/entry"
+	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/store"
 )
 
 // Errors to test for with errors.Is. A loader's own error is returned as it is.
 var (
+	// ErrNotFound is for a loader to return or wrap when the origin has no such
+	// thing. The key's old value is removed, and the error is returned to the
+	// callers. It is no failure in Stats or OnError. MissTTL remembers it.
+	ErrNotFound = load.ErrNotFound
+
 	// ErrInvalidKey means that a key, tag or lock name is empty or too long.
 	ErrInvalidKey = errors.New("invalid key")
 
-	// ErrInvalidTTL means that a duration is under 1 ms, or a lock's is Forever.
+	// ErrInvalidTTL means that a duration is under 1 ms, or is Forever where
+	// that cannot be.
 	ErrInvalidTTL = errors.New("invalid duration")
 
 	// ErrUnsupportedValue means that part of a value would be lost in the cache.
@@ -46,70 +56,65 @@ var (
 	ErrClosed = store.ErrClosed
 )
 
-var (
-	errOwnKey = errors.New("a load asked for the key that it is loading")
-	errGoexit = errors.New("the loader called runtime.Goexit")
-)
+// opError names the operation and the key that an error is about.
+type opError struct {
+	op    string
+	key   store.Key
+	cause error
+}
 
-// isMismatch tells an entry that is of no use from a store that failed.
-func isMismatch(err error) bool { return errors.Is(err, ErrWrongType) }
+func (e *opError) Unwrap() error { return e.cause }
+
+func (e *opError) Error() string {
+	text := "larder: " + e.op
+	if e.key.Name != "" {
+		text += " " + quote(e.key.Name)
+	}
+	if e.key.Scope != "" {
+		text += fmt.Sprintf(" in scope %.100q", e.key.Scope.Parts())
+	}
+	return text + ": " + e.cause.Error()
+}
+
+func quote(name string) string { return fmt.Sprintf("%.100q", name) }
 
 // fail counts an error and names its operation and key. It passes nil through.
 func (c *Cache) fail(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if !errors.Is(err, ErrLocked) {
+	if !errors.Is(err, ErrLocked) && !errors.Is(err, ErrNotFound) {
 		c.count(store.Failure)
 	}
-	return c.explain(op, name, err)
+	return &opError{op, c.key(store.Entries, name), err}
 }
 
-func (c *Cache) explain(op, name string, err error) error {
-	if name != "" {
-		op += fmt.Sprintf(" %.100q", name)
+// report passes OnError an error that has no caller to return to.
+func (c *core) report(op string, key store.Key, err error) {
+	if err == nil || errors.Is(err, ErrNotFound) || c.background.Closed() {
+		return
 	}
-	if c.scope != "" {
-		op += fmt.Sprintf(" in scope %.100q", c.scope.Parts())
-	}
-	return fmt.Errorf("larder: %s: %w", op, err)
-}
-
-// report gives OnError an error that has no caller to return to.
-func (c *Cache) report(op, name string, err error) {
-	if err != nil && c.life.Err() == nil {
-		c.options.OnError(c.fail(op, name, err))
-	}
-}
-
-func (c *Cache) validName(name string) bool { return name != "" && len(name) <= c.maxName }
-
-func (c *Cache) checkNames(names ...string) error {
-	for _, name := range names {
-		switch {
-		case c.validName(name):
-		case name == "":
-			return fmt.Errorf("%w: it is empty", ErrInvalidKey)
-		case c.depth > store.MaxDepth:
-			return fmt.Errorf("%w: its scope has %d parts and the limit is %d", ErrInvalidKey, c.depth, store.MaxDepth)
-		default:
-			return fmt.Errorf("%w: it has %d bytes with its scope and the limit is %d",
-				ErrInvalidKey, len(name)+store.MaxKey-c.maxName, store.MaxKey)
+	if errors.Is(err, ErrUnavailable) {
+		last, now := c.outageTold.Load(), store.Now()
+		if now.Sub(store.Instant(last)).Abs() < time.Second || !c.outageTold.CompareAndSwap(last, int64(now)) {
+			return
 		}
 	}
-	return nil
+	c.options.OnError(&opError{op, entry.OwnKey(key), err})
 }
 
-// checkScope refuses a scope that leaves no room for any key.
-func (c *Cache) checkScope() error { return c.checkNames("-") }
-
-func checkDuration(what string, d time.Duration) error {
-	switch {
-	case d >= time.Millisecond:
-		return nil
-	case d > 0:
-		return fmt.Errorf("%w: %s is %v, which is under 1ms; did you mean %d*time.Second?", ErrInvalidTTL, what, d, d)
-	default:
-		return fmt.Errorf("%w: %s is %v; it must be at least 1ms, and for no end it is larder.Forever", ErrInvalidTTL, what, d)
+// logError is the default OnError. It cuts short each key and each part of a
+// scope, also where the loader's own error repeats them.
+func logError(err error) {
+	text := err.Error()
+	for e := (*opError)(nil); errors.As(err, &e); err = e.cause {
+		for _, secret := range append(e.key.Scope.Parts(), e.key.Name) {
+			short := secret[:min(len(secret)/2, 8)] + "…"
+			text = strings.ReplaceAll(text, quote(secret), quote(short))
+			if len(secret) >= 8 { // a shorter one may be an ordinary word
+				text = strings.ReplaceAll(text, secret, short)
+			}
+		}
 	}
+	slog.Error("larder", "error", text)
 }

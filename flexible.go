@@ -5,92 +5,125 @@ import (
 	"context"
 	"time"
 
-	"github.com/larder/larder/internal/pause"
+	"github.com/larder/larder/internal/load"
+	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
 )
 
-// Flexible is Remember for the fresh time. For the stale time after that, it
-// returns the old value at once while one worker reloads in the background,
-// with the values of ctx but not its cancellation. While the loader fails, the
-// old value serves, retries back off, and Options.OnError hears the errors.
+// Flexible is Remember with stale-while-revalidate. A value younger than fresh
+// is returned as it is. For the stale time after that, it is still returned at
+// once, and one worker reloads it in the background, with the values of ctx but
+// not its cancellation.
+//
+// While the loader fails, the old value serves, retries back off, and the errors
+// are passed to Options.OnError. Up to 256 loads of a cache run in the background
+// at once; past that the old value serves, and a later read starts its reload.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	if n := c.recall(key); n != nil && min(fresh, stale) >= time.Millisecond {
-		if v, ok := n.value.(*V); ok && c.serves(n, min(n.trusted, n.staleAt(fresh)), opts) {
+	start := c.startTime()
+	hash := c.hash(key)
+	e := c.memo.Get(hash, string(c.scope), key)
+	if e != nil && min(fresh, stale) >= time.Millisecond {
+		if v, ok := e.Value.(*V); ok && c.tryHit(e, min(e.FastUntil, staleAt(&e.Info, fresh)), opts) {
+			if c.observer != nil {
+				_ = c.observe(ctx, start, "flexible", key, Hit, nil)
+			}
 			return *v, nil
 		}
 	}
-	return flexible(ctx, c, key, fresh, stale, load, opts)
+	l := lookup[V]{name: key, hash: hash, last: e, readOnly: isReadOnly(opts)}
+	return flexible(ctx, c, start, &l, fresh, stale, load, opts)
 }
 
-func flexible[V any](ctx context.Context, c *Cache, name string, fresh, stale time.Duration, load func(context.Context) (V, error), opts []Option) (V, error) {
-	var r reading[V]
-	if err := cmp.Or(c.checkNames(name), checkDuration("fresh", fresh), checkDuration("stale", stale)); err != nil {
-		return r.value, c.fail("flexible", name, err)
+func flexible[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V], fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+	const op = "flexible"
+	if err := cmp.Or(c.checkNames(l.name), checkDuration("fresh", fresh), checkDuration("stale", stale)); err != nil {
+		return l.value, c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	r.read(ctx, c, name, isReadOnly(opts))
-	c.countRead(r.found)
-	entry := staleEntry{c.key(store.Entries, name), r.version}
-	if r.found && (!c.clock.Passed(int64(r.staleAt(fresh))) || c.isRevalidating(entry)) {
-		return r.value, nil
+	l.read(ctx, c)
+	c.countRead(l.answersLoad())
+	if l.answersLoad() && !(l.found && c.isStale(&l.Info, fresh)) {
+		return l.value, c.finish(ctx, start, op, l.name, Hit, l.absence())
 	}
-	j, pick, err := newJob[V](c, "flexible", fresh, opts)
+	if l.answersLoad() && c.isRevalidating(l.name, l.Version) {
+		return l.value, c.observe(ctx, start, op, l.name, Stale, nil)
+	}
+	call, err := newLoadCall[V](c, op, fresh, opts)
 	if err != nil {
-		return *new(V), c.fail("flexible", name, err)
+		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	life := lifetime{ttl: addTTL(fresh, stale), fresh: fresh}
-	produce := func(ctx context.Context, flights []*flight) error {
-		return produceOne(ctx, j, flights[0], load, life, pick)
+	call.loadOne, call.stale = loader, stale
+	if l.answersLoad() {
+		call.revalidate(ctx, l)
+		return l.value, c.observe(ctx, start, op, l.name, Stale, nil)
 	}
-	if !r.found {
-		err := r.resolve(ctx, j, name, isReadOnly(opts), produce)
-		return r.value, err
-	}
-	if _, taken := c.stale.LoadOrStore(entry, struct{}{}); !taken {
-		staleAt := r.staleAt(fresh)
-		c.spawn(func() { j.revalidate(ctx, entry, staleAt, c.contained(produce)) })
-	}
-	return r.value, nil
+	v, err := call.resolveOne(ctx, l)
+	return v, c.observe(ctx, start, op, l.name, call.outcome, err)
 }
 
 // staleAt uses the reader's fresh time for an entry that Flexible did not write.
-func (f *facts) staleAt(fresh time.Duration) store.Instant {
-	return f.written.Add(cmp.Or(f.fresh, fresh))
+func staleAt(info *memo.Info, fresh time.Duration) store.Instant {
+	return info.Written.Add(cmp.Or(info.Fresh, fresh))
 }
 
-// staleEntry is a version that a goroutine of this process is seeing to.
+func (c *core) isStale(info *memo.Info, fresh time.Duration) bool {
+	return c.clock.Passed(int64(staleAt(info, fresh))) || c.isFuture(info.Written)
+}
+
+// staleEntry is a version that this process is reloading, or has just tried to.
 type staleEntry struct {
 	key     store.Key
 	version uint64
 }
 
-func (c *core) isRevalidating(e staleEntry) bool {
-	_, found := c.stale.Load(e)
+func (c *Cache) isRevalidating(name string, version uint64) bool {
+	_, found := c.revalidating.Load(staleEntry{c.key(store.Entries, name), version})
 	return found
-}
-
-// revalidate reloads a stale entry. It then lingers, which keeps readers from
-// starting another attempt, for half as long as the entry has been stale: so
-// retries back off with no state to keep.
-func (j *job) revalidate(ctx context.Context, e staleEntry, staleAt store.Instant, produce producer) {
-	defer j.stale.Delete(e)
-	ctx, cancel := j.untilClosed(context.WithValue(context.WithoutCancel(ctx), loadingKey{}, nil))
-	defer cancel()
-	w := &want{name: e.key.Name, seen: e.version}
-	err := j.refresh(ctx, produce, w)
-	j.report("refresh", w.name, err)
-	if err == nil && !w.ranLoad() {
-		err = j.awaitOther(ctx, w)
-	} else if err == nil && w.flight.storeErr == nil && w.flight.result.ttl != 0 {
-		return
-	}
-	delay := minRetry
-	if err != nil || w.ranLoad() {
-		delay = min(max(store.Now().Sub(staleAt)/2, minRetry), maxRetry)
-	}
-	pause.For(ctx, delay)
 }
 
 const (
 	minRetry = 100 * time.Millisecond
 	maxRetry = 10 * time.Second
 )
+
+// revalidate reloads a stale entry in the background, if there is room for that.
+func (call *loadCall[V]) revalidate(ctx context.Context, l *lookup[V]) {
+	c := call.c
+	if !c.background.Reserve() {
+		return
+	}
+	id := staleEntry{c.key(store.Entries, l.name), l.Version}
+	if _, taken := c.revalidating.LoadOrStore(id, struct{}{}); taken {
+		c.background.Free()
+		return
+	}
+	k := &call.oneKey
+	k.lookup = *l
+	c.background.Go(func() {
+		defer c.background.Free()
+		ctx, cancel := c.background.Detach(load.Outside(ctx))
+		defer cancel()
+		ran, err := call.refresh(ctx, k)
+		c.report("refresh", id.key, err)
+		if ran && err == nil && k.key.Stored() {
+			c.revalidating.Delete(id)
+			return
+		}
+		// Readers start no other attempt for half as long as the entry has been
+		// stale. So retries back off, with no count to keep.
+		delay := minRetry
+		if ran || !k.key.Stored() {
+			delay = min(max(store.Now().Sub(staleAt(&k.Info, call.request.TTL))/2, minRetry), maxRetry)
+		}
+		time.AfterFunc(delay, func() { c.revalidating.Delete(id) })
+	})
+}
+
+// refresh runs the loader for a key if it wins the lease at once, and reports
+// whether it did. It is for a background goroutine, which no loader may harm.
+func (call *loadCall[V]) refresh(ctx context.Context, k *pendingKey[V]) (ran bool, err error) {
+	call.request.Detach = false
+	k.onlyRefresh = true
+	call.loader = load.WithRecover(call.loader, cmp.Or(call.timeout, call.c.options.LoadTimeout))
+	err = call.loadOnce(ctx, []*pendingKey[V]{k})
+	return call.request.Ran(), err
+}

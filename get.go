@@ -1,103 +1,115 @@
 package larder
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/larder/larder/internal/codec"
-	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
 )
 
 // Get returns a key's value and whether there is one. A value that cannot be
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
-	n := c.recall(key)
-	if n != nil {
-		if v, ok := n.value.(*V); ok && c.serves(n, n.trusted, opts) {
+	start := c.startTime()
+	hash := c.hash(key)
+	e := c.memo.Get(hash, string(c.scope), key)
+	if e != nil {
+		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.ValidUntil, opts) {
+			if c.observer != nil {
+				_ = c.observe(ctx, start, "get", key, Hit, nil)
+			}
 			return *v, true, nil
 		}
 	}
-	return get[V](ctx, c, key, n, opts)
+	return get[V](ctx, c, start, key, hash, e, opts)
 }
 
-func get[V any](ctx context.Context, c *Cache, key string, n *note, opts []Option) (V, bool, error) {
-	var r reading[V]
-	if err := c.checkNames(key); err != nil {
-		return r.value, false, c.fail("get", key, err)
+func get[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, opts []Option) (V, bool, error) {
+	l := lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
+	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
+		return l.value, false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}
-	r.readNoted(ctx, c, key, n, isReadOnly(opts))
-	c.countRead(r.found)
-	r.orInterval(ctx, c, key, isReadOnly(opts))
-	return r.value, r.found, c.fail("get", key, r.err)
+	l.read(ctx, c)
+	outcome := l.conclude(ctx, c)
+	return l.value, l.found, c.finish(ctx, start, "get", key, outcome, l.err)
+}
+
+// conclude counts a lookup by a call that has no loader. If it found nothing,
+// and this process has an interval for the key, it loads the interval's value.
+func (l *lookup[V]) conclude(ctx context.Context, c *Cache) Outcome {
+	c.countRead(l.found)
+	if l.found || c.intervalCount.Load() == 0 || errors.Is(l.err, ErrClosed) {
+		return hitOrMiss(l.found)
+	}
+	registered, ok := c.intervals.Load(c.key(store.Entries, l.name))
+	if !ok {
+		return Miss
+	}
+	return l.loadInterval(ctx, c, registered.(registration))
+}
+
+// GetMany returns the values of those keys that have one. If some cannot be
+// read, it returns the others along with an error.
+func GetMany[V any](ctx context.Context, c *Cache, keys []string, opts ...Option) (map[string]V, error) {
+	const op = "get many"
+	start := c.startTime()
+	if err := cmp.Or(c.checkNames(keys...), codec.For[V](c.codecs).Err()); err != nil {
+		return nil, c.finish(ctx, start, op, only(keys), Miss, err)
+	}
+	values, outcome := make(map[string]V, len(keys)), Hit
+	var failure error
+	lookupMany(ctx, c, keys, isReadOnly(opts), func(l *lookup[V]) {
+		outcome = outcome.and(l.conclude(ctx, c))
+		if l.found {
+			values[l.name] = l.value
+		} else if failure == nil {
+			failure = c.fail(op, l.name, l.err)
+		}
+	})
+	return values, c.observe(ctx, start, op, only(keys), outcome, failure)
 }
 
 // GetBytes appends a []byte or string value to dst. It returns dst as it was
 // if there is none, though it may have written to its spare capacity.
 func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, bool, error) {
-	if c.table != nil && c.validName(key) {
-		switch value, found, sure := c.table.AppendRaw(c.scope, key, c.hash(key), dst); {
-		case found:
+	start := c.startTime()
+	if c.table != nil && c.isValidName(key) {
+		value, found, sure := c.table.AppendRaw(c.scope, key, c.hash(key), dst)
+		if found && c.observer == nil {
 			c.count(store.Hit)
 			return value, true, nil
-		case sure && c.registered.Load() == 0:
-			c.count(store.Miss)
-			return dst, false, nil
+		}
+		if found || sure && c.intervalCount.Load() == 0 {
+			c.countRead(found)
+			if !found {
+				value = dst
+			}
+			return value, found, c.observe(ctx, start, "get bytes", key, hitOrMiss(found), nil)
 		}
 	}
-	value, found, err := c.getBytes(ctx, key, dst)
-	if !found {
-		return dst, false, c.fail("get", key, err)
-	}
-	return value, true, nil
+	return c.getBytes(ctx, start, key, dst)
 }
 
 var errNotRaw = fmt.Errorf("%w: it is not a []byte or a string", ErrWrongType)
 
-func (c *Cache) getBytes(ctx context.Context, name string, dst []byte) ([]byte, bool, error) {
-	if err := c.checkNames(name); err != nil {
-		return nil, false, err
+func (c *Cache) getBytes(ctx context.Context, start time.Time, key string, dst []byte) ([]byte, bool, error) {
+	var l lookup[codec.Raw]
+	outcome := Miss
+	if l.err = c.checkNames(key); l.err == nil {
+		l.reset(c, key, true)
+		l.read(ctx, c)
+		outcome = l.conclude(ctx, c)
 	}
-	e, found, err := c.store.Get(ctx, c.key(store.Entries, name), dst)
-	if found && err == nil && len(e.Meta) > 0 {
-		found, err = c.current(ctx, e.Meta, new(meta))
+	if l.found && l.value.Format >= store.JSON {
+		l.found, l.err = false, errNotRaw
 	}
-	found = found && err == nil
-	c.countRead(found)
-	if !found {
-		var l *loaded
-		if l, err = c.loadInterval(ctx, name, err); l == nil {
-			return nil, false, err
-		}
-		dst = append(dst, l.item.Value...)
-		e.Format, e.Value = l.item.Format, dst
+	if l.found {
+		dst = append(dst, l.value.Data...)
 	}
-	if e.Format >= store.JSON {
-		return nil, false, errNotRaw
-	}
-	return e.Value, true, nil
-}
-
-// serves is the hit path. It reports whether a note's value can be returned as
-// it is before until, and if so counts the hit.
-func (c *core) serves(n *note, until store.Instant, opts []Option) bool {
-	if n.sharing != codec.Immutable && !isReadOnly(opts) {
-		return false
-	}
-	if !c.clock.Far(cpu.Ticks(), int64(until)) && c.clock.Passed(int64(until)) {
-		return false
-	}
-	if !n.holds() {
-		return false
-	}
-	c.count(store.Hit)
-	return true
-}
-
-func (c *core) countRead(found bool) {
-	if found {
-		c.count(store.Hit)
-	} else {
-		c.count(store.Miss)
-	}
+	return dst, l.found, c.finish(ctx, start, "get bytes", key, outcome, l.err)
 }

@@ -1,97 +1,162 @@
 package larder
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"time"
 
+	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/store"
 )
 
 // Info describes an entry.
 type Info struct {
+	Scope  []string
 	Key    string
-	Format string        // "string", "bytes" or "json"
+	Format string        // "string", "bytes", or "json" for any other value, which is shown as JSON
 	Size   int           // bytes in the encoded value
 	Age    time.Duration // since it was written
 	TTL    time.Duration // what is left, or Forever
-	Pinned bool          // a counter or an interval's value, which is never evicted
+	Pinned bool          // it is never evicted
 	Tags   []string
 }
 
 // Inspection is an entry and its description.
 type Inspection struct {
 	Info
-	Value []byte // as it is stored
+	Value []byte // as it is stored, which for most types is not JSON
 	JSON  string // the value as JSON; bytes, and a string that is not UTF-8, are in base64
+}
+
+// IntervalInfo describes an interval.
+type IntervalInfo struct {
+	Scope     []string
+	Key       string
+	Every     time.Duration
+	LastRun   time.Time // when it ended; zero before the first
+	LastError string    // empty if the last run succeeded
+}
+
+// LockInfo describes a held lock.
+type LockInfo struct {
+	Scope []string
+	Name  string
+	TTL   time.Duration // what is left
+	Fence uint64
 }
 
 // Inspect describes a key's entry. It does not load, count, or make the entry
 // any less likely to be evicted.
 func (c *Cache) Inspect(ctx context.Context, key string) (Inspection, bool, error) {
-	if err := c.checkNames(key); err != nil {
-		return Inspection{}, false, c.fail("inspect", key, err)
+	start := c.startTime()
+	var r entry.Record
+	err := c.checkNames(key)
+	if err == nil {
+		err = c.store.ReadLatest(ctx, c.key(store.Entries, key), nil, &r)
 	}
-	e, current, err := c.peek(ctx, key)
-	if !current {
-		return Inspection{}, false, c.fail("inspect", key, err)
+	if err != nil || !r.HasValue() {
+		return Inspection{}, false, c.finish(ctx, start, "inspect", key, Done, err)
 	}
-	text, err := asJSON(&e.Item)
+	text, err := codec.JSON(r.Value, r.Format)
 	if err != nil {
-		text, err = asJSON(&store.Item{Value: e.Value})
+		text, err = codec.JSON(r.Value, store.Bytes)
 	}
-	return Inspection{Info: describe(key, &e, len(e.Value)), Value: e.Value, JSON: string(text)}, true, c.fail("inspect", key, err)
-}
-
-// peek returns a key's entry, if any, and whether its tags are current.
-func (c *Cache) peek(ctx context.Context, name string) (store.Entry, bool, error) {
-	e, found, err := c.store.Peek(ctx, c.key(store.Entries, name))
-	if err != nil || !found {
-		return store.Entry{}, false, err
-	}
-	current, err := c.peekTags(ctx, tagRecords{}, e.Meta)
-	return e, current, err
+	in := Inspection{Info: describe(c.key(store.Entries, key), &r, len(r.Value)), Value: r.Value, JSON: string(text)}
+	return in, true, c.finish(ctx, start, "inspect", key, Done, err)
 }
 
 // Keys lists this scope's entries whose keys start with prefix, in no order,
 // with no side effect and in bounded memory. It visits the whole store. An
 // entry that is there throughout appears once, or on Redis at least once.
 func (c *Cache) Keys(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return c.keys(ctx, prefix, false)
+}
+
+// AllKeys is Keys for this scope and those nested in it.
+func (c *Cache) AllKeys(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return c.keys(ctx, prefix, true)
+}
+
+func (c *Cache) keys(ctx context.Context, prefix string, nested bool) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		records := tagRecords{}
+		tags := entry.TagVersions{}
 		for l, err := range c.store.Scan(ctx, store.Entries, c.scope, prefix) {
-			current := err == nil && l.Key.Scope == c.scope
-			if current {
-				current, err = c.peekTags(ctx, records, l.Meta)
+			r := entry.Record{Entry: l.Entry}
+			if err == nil && (nested || l.Key.Scope == c.scope) {
+				r.Parsed.Parse(l.Meta)
+				r.Valid, err = c.store.PeekTags(ctx, l.Key.Scope, r.Parsed.Tags, tags)
 			}
 			if err != nil {
 				yield(Info{}, c.fail("keys", prefix, err))
 				return
 			}
-			if current && !yield(describe(l.Key.Name, &l.Entry, l.Size), nil) {
+			if r.HasValue() && !yield(describe(l.Key, &r, l.Size), nil) {
 				return
 			}
-			if len(records) > 1024 {
-				clear(records)
+			if len(tags) > 1024 {
+				clear(tags)
 			}
 		}
 	}
 }
 
-func describe(name string, e *store.Entry, size int) Info {
+func describe(key store.Key, r *entry.Record, size int) Info {
 	now := store.Now()
-	info := Info{Key: name, Format: "bytes", Size: size, Age: max(now.Sub(e.Written), 0), TTL: max(e.Expires.Sub(now), 0), Pinned: e.Pinned}
-	switch e.Format {
+	info := Info{
+		Scope: key.Scope.Parts(), Key: key.Name, Format: "bytes", Size: size,
+		Age: max(now.Sub(r.Written), 0), TTL: max(r.Expires.Sub(now), 0), Pinned: r.Pinned,
+	}
+	switch r.Format {
 	case store.String:
 		info.Format = "string"
 	case store.JSON, store.Packed:
 		info.Format = "json"
 	}
-	var m meta
-	if m.parse(e.Meta) == nil {
-		for _, t := range m.tags {
-			info.Tags = append(info.Tags, t.name)
-		}
+	for _, tag := range r.Parsed.Tags {
+		info.Tags = append(info.Tags, tag.Name)
 	}
 	return info
+}
+
+// Intervals lists the intervals that any worker has run in this scope and
+// those nested in it. It visits the whole store.
+func (c *Cache) Intervals(ctx context.Context) ([]IntervalInfo, error) {
+	var all []IntervalInfo
+	for l, err := range c.store.Scan(ctx, store.Intervals, c.scope, "") {
+		var last schedule
+		if err == nil {
+			last, err = readSchedule(ctx, c.store, l.Key)
+		}
+		if err != nil {
+			return nil, c.fail("intervals", "", err)
+		}
+		if last.version != 0 {
+			all = append(all, last.describe(l.Key))
+		}
+	}
+	sortIntervals(all)
+	return all, nil
+}
+
+// Locks lists the locks that are held in this scope and those nested in it. It
+// visits the whole store.
+func (c *Cache) Locks(ctx context.Context) ([]LockInfo, error) {
+	var all []LockInfo
+	for l, err := range c.store.Scan(ctx, store.Locks, c.scope, "") {
+		if err != nil {
+			return nil, c.fail("locks", "", err)
+		}
+		all = append(all, LockInfo{Scope: l.Key.Scope.Parts(), Name: l.Key.Name, TTL: l.Expires.Sub(store.Now()), Fence: l.Version})
+	}
+	slices.SortFunc(all, func(a, b LockInfo) int { return cmp.Or(slices.Compare(a.Scope, b.Scope), cmp.Compare(a.Name, b.Name)) })
+	return all, nil
+}
+
+func sortIntervals(all []IntervalInfo) {
+	slices.SortFunc(all, func(a, b IntervalInfo) int {
+		return cmp.Or(slices.Compare(a.Scope, b.Scope), cmp.Compare(a.Key, b.Key))
+	})
 }

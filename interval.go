@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/larder/larder/internal/background"
+	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/entry"
+	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
@@ -20,241 +21,222 @@ import (
 //
 // Every worker registers the interval, and one of them runs load in each
 // period, starting at once. If that worker dies, another goes on. Errors and
-// panics go to Options.OnError; the last good value stays, and the retry comes
-// sooner than a period. In a process that registered it, a Get that finds
-// nothing loads as Remember would. The value is never evicted, and expires a
-// few periods after the last worker is gone.
+// panics are passed to Options.OnError; the last good value stays, and the retry
+// comes sooner than a period.
+//
+// The value is never evicted, and expires a few periods after the last worker is
+// gone. If it is removed, it is loaded again within about 2 s, or at once by a
+// Get in a process that registered the interval.
 func Interval[V any](c *Cache, key string, every time.Duration, load func(context.Context) (V, error), opts ...Option) (stop func(), err error) {
-	iv := &interval{Cache: c, name: strings.Clone(key), every: every, maxAge: Forever}
-	for _, o := range opts {
-		if o.hasMaxAge {
-			iv.maxAge = o.maxAge
-		}
-		if o.ttlFrom != nil {
-			err = errors.New("TTLFrom does not apply to an interval; use MaxAge")
-		}
+	iv, err := newInterval(c, key, every, load, opts)
+	if err == nil {
+		stop, err = iv.start()
 	}
-	var tagErr error
-	iv.tagNames, tagErr = c.tagsOf(opts)
-	if err := cmp.Or(c.checkNames(key), checkDuration("the period", every), checkDuration("MaxAge", iv.maxAge), tagErr, err); err != nil {
-		return nil, c.fail("interval", key, err)
-	}
-	iv.produce = c.contained(func(ctx context.Context, flights []*flight) error {
-		return produceOne(ctx, iv.job(), flights[0], load, lifetime{ttl: min(iv.term(), iv.maxAge)}, nil)
-	})
-	iv.ensure = func(ctx context.Context) (*loaded, error) {
-		var r reading[V]
-		var failure error
-		r.read(ctx, c, iv.name, true)
-		err := r.resolve(ctx, iv.job(), iv.name, true, func(ctx context.Context, flights []*flight) error {
-			failure = iv.run(ctx, flights)
-			return failure
-		})
-		if ctx.Err() == nil {
-			iv.report("interval", iv.name, failure)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return newLoaded(r.value) // the caller may read it as another type
-	}
-	stop, err = iv.start()
 	return stop, c.fail("interval", key, err)
 }
 
 // interval is one process's registration.
-type interval struct {
-	*Cache
+type interval[V any] struct {
+	c             *Cache
 	name          string
 	every, maxAge time.Duration
-	tagNames      []string
-	produce       producer
-	ensure        func(context.Context) (*loaded, error) // returns the value, loading it if need be
+	template      loadCall[V] // what each of its loads starts from
 }
 
-// schedule is the record through which workers agree when a run is due. Only
-// the holder of the key's lease writes it, at the end of a run.
-type schedule struct {
-	Every    int64  `json:"everyNs"`
-	Took     int64  `json:"tookNs"`
-	Failures int    `json:"failures"` // in a row
-	Error    string `json:"error"`
+// registration is an interval of any type.
+type registration interface {
+	// get returns a pointer to the value, or nil, loading it if need be.
+	get(ctx context.Context, readOnly bool) (any, Outcome, error)
 
-	ended   store.Instant // by the store's account, so hosts' clocks need not agree
-	version uint64
+	// encode returns the stored form of what get returned.
+	encode(value any) ([]byte, store.Format, error)
+
+	describe(ctx context.Context) (IntervalInfo, error)
 }
 
-func parseSchedule(e *store.Entry) schedule {
-	s := schedule{ended: e.Written, version: e.Version}
-	if json.Unmarshal(e.Value, &s) != nil {
-		return schedule{} // a run is due, and will replace it
+func newInterval[V any](c *Cache, name string, every time.Duration, loader func(context.Context) (V, error), opts []Option) (*interval[V], error) {
+	call, err := newLoadCall[V](c, "interval", 0, opts)
+	if err = cmp.Or(c.checkNames(name), checkDuration("the period", every), err); err != nil {
+		return nil, err
 	}
-	return s
-}
-
-// loadInterval follows a read that found nothing, with readErr. It loads if this
-// process has registered an interval for the key.
-func (c *Cache) loadInterval(ctx context.Context, name string, readErr error) (*loaded, error) {
-	if c.registered.Load() > 0 && !errors.Is(readErr, ErrClosed) {
-		if iv, found := c.intervals.Load(c.key(store.Entries, name)); found {
-			return iv.(*interval).ensure(ctx)
-		}
+	if call.ttlFrom != nil {
+		return nil, errors.New("TTLFrom does not apply to an interval; use MaxAge")
 	}
-	return nil, readErr
-}
-
-func (iv *interval) job() *job {
-	return &job{Cache: iv.Cache, op: "interval", tagNames: iv.tagNames, ttl: iv.term(), pinned: true}
+	iv := &interval[V]{c: c, name: strings.Clone(name), every: every, maxAge: cmp.Or(call.maxAge, Forever)}
+	call.loadOne = loader
+	call.request.TTL, call.request.Pinned = min(iv.term(), iv.maxAge), true
+	iv.template = *call
+	return iv, nil
 }
 
 // beat is how often each worker renews the value, and term is for how long.
-func (iv *interval) beat() time.Duration { return min(max(iv.every, 100*time.Millisecond), Forever/8) }
-func (iv *interval) term() time.Duration { return 4 * iv.beat() }
+func (iv *interval[V]) beat() time.Duration {
+	return min(max(iv.every, 100*time.Millisecond), Forever/8)
+}
+func (iv *interval[V]) term() time.Duration { return 4 * iv.beat() }
 
-func (iv *interval) start() (stop func(), err error) {
-	key := iv.key(store.Entries, iv.name)
-	if _, taken := iv.intervals.LoadOrStore(key, iv); taken {
+// watchEvery is the longest that a worker goes without looking at the value.
+const watchEvery = 2 * time.Second
+
+func (iv *interval[V]) start() (stop func(), err error) {
+	c, key := iv.c, iv.c.key(store.Entries, iv.name)
+	if _, taken := c.intervals.LoadOrStore(key, iv); taken {
 		return nil, errors.New("this cache has an interval for the key already")
 	}
-	iv.registered.Add(1)
-	ctx, cancel := context.WithCancel(iv.life)
-	var running sync.WaitGroup
+	c.intervalCount.Add(1)
+	loops := background.NewGroup(c.background.Context())
 	stop = sync.OnceFunc(func() {
-		iv.intervals.Delete(key)
-		iv.registered.Add(-1)
-		cancel()
-		iv.waitBriefly(&running)
+		c.intervals.Delete(key)
+		c.intervalCount.Add(-1)
+		loops.Close(c.options.LockWait)
 	})
-	for _, loop := range []func(context.Context){iv.runWhenDue, iv.keepAlive} {
-		running.Add(1)
-		if !iv.spawn(func() { defer running.Done(); loop(ctx) }) {
-			running.Done()
-			stop()
-			return nil, ErrClosed
-		}
+	// They are two loops because a run may take longer than the value's term.
+	for _, step := range []func(context.Context) time.Duration{iv.turn, iv.keepAlive} {
+		loops.Go(func() {
+			for ctx := loops.Context(); pause.For(ctx, step(ctx)); {
+			}
+		})
+	}
+	// This goroutine makes the cache's Close wait for the loops.
+	if !c.background.Go(loops.Wait) {
+		stop()
+		return nil, ErrClosed
 	}
 	return stop, nil
 }
 
-func (iv *interval) runWhenDue(ctx context.Context) {
-	for delay, failures := time.Duration(0), 0; pause.For(ctx, delay); {
-		var err error
-		if delay, err = iv.turn(ctx); err == nil {
-			failures = 0
-		} else if ctx.Err() == nil {
-			iv.report("interval", iv.name, err)
-			failures++
-			delay = iv.retryAfter(failures)
-		}
+// look reads the value, and returns the loads of the store that it was read from.
+func (iv *interval[V]) look(ctx context.Context, l *lookup[V], readOnly bool) *load.Group {
+	l.reset(iv.c, iv.name, readOnly)
+	l.read(ctx, iv.c)
+	if l.onFallback {
+		return iv.c.fallback
 	}
+	return iv.c.loads
+}
+
+// newCall returns a call that records each of its runs in the schedule.
+func (iv *interval[V]) newCall() *loadCall[V] {
+	call := new(iv.template)
+	call.loader = call
+	var before *schedule
+	call.request.OnRun = func(ctx context.Context, s *entry.Store, key store.Key, took time.Duration, err error) {
+		if before == nil {
+			last, _ := readSchedule(ctx, s, key) // without it, the failures are counted anew
+			before = &last
+		}
+		iv.c.report("interval", key, writeSchedule(ctx, s, key, before.next(iv.every, took, err), iv.term()))
+	}
+	return call
 }
 
 // turn runs the loader if a run is due and this worker wins the lease. It
-// returns how long to pause, or the store's error.
-func (iv *interval) turn(ctx context.Context) (time.Duration, error) {
-	s, err := iv.schedule(ctx)
-	if wait := iv.dueIn(s); err != nil || wait > 0 {
-		return wait, err
-	}
-	e, _, err := iv.store.Peek(ctx, iv.key(store.Entries, iv.name))
+// returns how long to pause before the next turn.
+func (iv *interval[V]) turn(ctx context.Context) time.Duration {
+	var l lookup[V]
+	s := iv.look(ctx, &l, true).Store
+	key, soon := l.storeKey(iv.c), min(max(iv.every/4, time.Millisecond), watchEvery/2)
+	last, err := readSchedule(ctx, s, key)
 	if err != nil {
-		return 0, err
+		iv.report(ctx, err)
+		return soon
 	}
-	j, w, ran := iv.job(), &want{name: iv.name, seen: e.Version}, false
-	err = j.refresh(ctx, func(ctx context.Context, flights []*flight) error {
-		// Another worker may have finished a run since we looked.
-		if s, err := iv.schedule(ctx); err != nil || iv.dueIn(s) > 0 {
-			return err
-		}
-		ran = true
-		return iv.run(ctx, flights)
-	}, w)
-	switch {
-	case err == nil && !ran:
-		return 0, j.awaitOther(ctx, w)
-	case !ran:
-		return 0, err
-	case err == nil && w.flight.storeErr != nil:
-		iv.record(ctx, s, 0, w.flight.storeErr)
-	case ctx.Err() == nil:
-		iv.report("interval", iv.name, err)
+	if wait := last.dueIn(iv.c.core, iv.every, l.answersLoad()); wait > 0 {
+		return min(wait, watchEvery)
 	}
-	// If the schedule could not be written, this worker still keeps the pace.
-	if after, err := iv.schedule(ctx); err != nil || after.version == s.version {
-		return iv.every, nil
+
+	call := iv.newCall()
+	call.oneKey.lookup = l
+	call.request.StillDue = func(ctx context.Context) bool {
+		// Another worker may have finished a run since this one looked.
+		now, err := readSchedule(ctx, s, key)
+		return err == nil && now.version == last.version
 	}
-	return 0, nil
+	ran, err := call.refresh(ctx, &call.oneKey)
+	iv.report(ctx, err)
+	if !ran {
+		return soon
+	}
+	after, err := readSchedule(ctx, s, key)
+	if err != nil || after.version == last.version {
+		return iv.every // the schedule could not be written, but this worker keeps the pace
+	}
+	return min(after.dueIn(iv.c.core, iv.every, true), watchEvery)
 }
 
-// run is the interval's producer, for its own runs and for those of Get.
-func (iv *interval) run(ctx context.Context, flights []*flight) error {
-	start := time.Now()
-	err := iv.produce(ctx, flights)
-	if flights[0].state == leased && (err == nil || ctx.Err() == nil) {
-		var last schedule
-		if err != nil {
-			last, _ = iv.schedule(ctx)
-		}
-		iv.record(ctx, last, time.Since(start), err)
+func (iv *interval[V]) report(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		iv.c.report("interval", iv.c.key(store.Entries, iv.name), err)
 	}
-	return err
-}
-
-// record writes the schedule that follows last.
-func (iv *interval) record(ctx context.Context, last schedule, took time.Duration, failure error) {
-	ctx = context.WithoutCancel(ctx)
-	s := schedule{Every: int64(iv.every), Took: int64(took)}
-	if failure != nil {
-		line, _, _ := strings.Cut(failure.Error(), "\n")
-		s.Failures, s.Error = last.Failures+1, strings.ToValidUTF8(fmt.Sprintf("%.300s", line), "?")
-	}
-	value, err := json.Marshal(s)
-	if err == nil {
-		item := store.Item{Format: store.JSON, Value: value, Pinned: true}
-		_, err = iv.store.Set(ctx, iv.key(store.Intervals, iv.name), store.Write{Item: item, TTL: iv.term()})
-	}
-	iv.report("interval", iv.name, err)
-}
-
-func (iv *interval) schedule(ctx context.Context) (schedule, error) {
-	e, found, err := iv.store.Peek(ctx, iv.key(store.Intervals, iv.name))
-	if !found {
-		return schedule{}, err
-	}
-	return parseSchedule(&e), err
-}
-
-func (iv *interval) dueIn(s schedule) time.Duration {
-	wait := iv.every - time.Duration(s.Took)
-	switch {
-	case s.version == 0:
-		return 0
-	case s.Failures > 0:
-		wait = iv.retryAfter(s.Failures)
-	}
-	// The clock may have been set back since.
-	return min(s.ended.Add(wait).Sub(store.Now()), wait)
-}
-
-// retryAfter doubles with each failure, up to half a period.
-func (iv *interval) retryAfter(failures int) time.Duration {
-	return min(min(iv.every/8, time.Second)<<min(failures-1, 30), iv.every/2)
 }
 
 // keepAlive renews the value and the schedule, so that they outlast slow or
-// failing loads but not the workers. If the store is down, runWhenDue says so.
-func (iv *interval) keepAlive(ctx context.Context) {
-	for key := iv.key(store.Entries, iv.name); ; {
-		_, _ = iv.store.Extend(ctx, iv.key(store.Intervals, iv.name), store.Extension{Version: 0, TTL: iv.term(), Pin: true})
-		var m meta
-		if e, found, _ := iv.store.Peek(ctx, key); found && e.Pinned && m.parse(e.Meta) == nil {
-			if ttl := min(iv.term(), e.Written.Add(iv.maxAge).Sub(store.Now())); ttl >= time.Millisecond {
-				_, _ = iv.extendTags(ctx, m.tags, ttl, true)
-				_, _ = iv.store.Extend(ctx, key, store.Extension{Version: e.Version, TTL: ttl, Pin: true})
-			}
-		}
-		if !pause.For(ctx, iv.beat()) {
-			return
+// failing loads but not the workers. If the store is down, turn says so.
+func (iv *interval[V]) keepAlive(ctx context.Context) time.Duration {
+	var l lookup[V]
+	s := iv.look(ctx, &l, true).Store
+	key := l.storeKey(iv.c)
+	x := store.Extension{TTL: iv.term(), Pin: true, Reserved: true}
+	_, _ = s.Extend(ctx, scheduleKey(key), x)
+	if !l.found || !l.Pinned {
+		return iv.beat()
+	}
+	if iv.maxAge != Forever && iv.c.isFuture(l.Written) {
+		_, _ = s.DeleteIf(ctx, key, store.IfVersion, l.Version) // it may be older than MaxAge
+		return iv.beat()
+	}
+	if x.TTL = min(x.TTL, l.Written.Add(iv.maxAge).Sub(store.Now())); x.TTL >= time.Millisecond {
+		_, _ = s.ExtendTags(ctx, key.Scope, l.Tags, x)
+		x.Version = l.Version
+		_, _ = s.Extend(ctx, key, x)
+	}
+	return iv.beat()
+}
+
+func (iv *interval[V]) get(ctx context.Context, readOnly bool) (any, Outcome, error) {
+	var l lookup[V]
+	iv.look(ctx, &l, readOnly)
+	v, outcome, err := l.value, Hit, l.absence()
+	if !l.answersLoad() {
+		call := iv.newCall()
+		call.loader = load.WithRecover(call, cmp.Or(call.timeout, iv.c.options.LoadTimeout))
+		v, err = call.resolveOne(ctx, &l)
+		if outcome = call.outcome; outcome == Loaded {
+			iv.report(ctx, err)
 		}
 	}
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil, max(outcome, Miss), nil
+	case err != nil:
+		return nil, outcome, err
+	}
+	return &v, outcome, nil
+}
+
+func (iv *interval[V]) encode(value any) ([]byte, store.Format, error) {
+	return iv.template.plan.Append(nil, *value.(*V))
+}
+
+// loadInterval gives a lookup that found nothing the value of the key's interval,
+// whose type may be another.
+func (l *lookup[V]) loadInterval(ctx context.Context, c *Cache, iv registration) Outcome {
+	value, outcome, err := iv.get(ctx, l.readOnly)
+	if v, isV := value.(*V); isV {
+		l.value = *v
+	} else if value != nil {
+		var r entry.Record
+		if r.Value, r.Format, err = iv.encode(value); err == nil {
+			l.value, err = decode(codec.For[V](c.codecs), &r)
+		}
+	}
+	l.found, l.err = value != nil && err == nil, err
+	return outcome
+}
+
+func (iv *interval[V]) describe(ctx context.Context) (IntervalInfo, error) {
+	key := iv.c.key(store.Entries, iv.name)
+	last, err := readSchedule(ctx, iv.c.store, key)
+	last.Every = iv.every.Nanoseconds()
+	return last.describe(key), err
 }

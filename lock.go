@@ -3,10 +3,13 @@ package larder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
+	"github.com/larder/larder/internal/background"
+	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/store"
 )
 
@@ -22,40 +25,73 @@ type Lock struct {
 // Release comes before the next holder's Lock.
 var handoff atomic.Uint64
 
+// withLockTTL is how long WithLock's lock outlives a holder that dies.
+const withLockTTL = 8 * time.Second
+
+// WithLock runs f under the named lock. It waits for the lock until ctx ends,
+// renews it while f runs, and releases it afterwards, on a panic too. A dead
+// holder's lock ends within 10 s. The fence is as for Lock.Fence.
+//
+// It returns f's error as it is. If the lock is lost, or cannot be renewed in
+// time, f's context ends with the cause ErrLockLost, and that is returned too.
+func (c *Cache) WithLock(ctx context.Context, name string, f func(ctx context.Context, fence uint64) error) (err error) {
+	const op = "with lock"
+	start := c.startTime()
+	l, err := c.acquire(ctx, name, withLockTTL, true)
+	if err != nil {
+		return c.finish(ctx, start, op, name, Done, err)
+	}
+	held := false
+	defer func() {
+		releaseErr := l.release(ctx)
+		if !held || errors.Is(releaseErr, ErrLockLost) {
+			err = errors.Join(c.fail(op, name, ErrLockLost), err)
+		} else {
+			c.report(op, l.key, releaseErr) // f's work stands, and the lock will expire
+		}
+		err = c.observe(ctx, start, op, name, Done, err)
+	}()
+	held = background.WhileRenewing(ctx, withLockTTL, l.extend, ErrLockLost, func(ctx context.Context) {
+		held = true // in case f panics
+		err = f(ctx, l.token)
+	})
+	return err
+}
+
 // Lock takes the named lock for ttl, waiting for it until ctx ends. Waiters
 // are not served in order. Locks have names of their own, apart from keys.
 func (c *Cache) Lock(ctx context.Context, name string, ttl time.Duration) (*Lock, error) {
-	for {
-		l, holder, err := c.tryLock(ctx, name, ttl)
-		if l == nil && err == nil {
-			err = c.store.Await(ctx, c.key(store.Locks, name), holder)
-		}
-		if l != nil || err != nil {
-			return l, c.fail("lock", name, err)
-		}
-	}
+	start := c.startTime()
+	l, err := c.acquire(ctx, name, ttl, true)
+	return l, c.finish(ctx, start, "lock", name, Done, err)
 }
 
 // TryLock is Lock, but returns ErrLocked if the lock is held.
 func (c *Cache) TryLock(ctx context.Context, name string, ttl time.Duration) (*Lock, error) {
-	l, _, err := c.tryLock(ctx, name, ttl)
-	if l == nil {
-		return nil, c.fail("lock", name, cmp.Or(err, ErrLocked))
-	}
-	return l, nil
+	start := c.startTime()
+	l, err := c.acquire(ctx, name, ttl, false)
+	return l, c.finish(ctx, start, "try lock", name, Done, err)
 }
 
-func (c *Cache) tryLock(ctx context.Context, name string, ttl time.Duration) (l *Lock, holder uint64, err error) {
+func (c *Cache) acquire(ctx context.Context, name string, ttl time.Duration, wait bool) (*Lock, error) {
 	if err := cmp.Or(c.checkNames(name), checkLockTTL(ttl), ctx.Err()); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	key := c.key(store.Locks, name)
-	lease, outcome, err := c.store.Acquire(ctx, key, store.Claim{TTL: ttl})
-	if err != nil || outcome != store.Granted {
-		return nil, lease.Token, err
+	for key := c.key(store.Locks, name); ; {
+		lease, outcome, err := c.store.Acquire(ctx, key, store.Claim{TTL: ttl})
+		switch {
+		case err != nil:
+			return nil, err
+		case outcome == store.Granted:
+			handoff.Load()
+			return &Lock{cache: c, key: key, token: lease.Token}, nil
+		case !wait:
+			return nil, ErrLocked
+		}
+		if err := cmp.Or(c.store.Await(ctx, key, lease.Token), ctx.Err()); err != nil {
+			return nil, err
+		}
 	}
-	handoff.Load()
-	return &Lock{cache: c, key: key, token: lease.Token}, 0, nil
 }
 
 func checkLockTTL(ttl time.Duration) error {
@@ -68,18 +104,26 @@ func checkLockTTL(ttl time.Duration) error {
 // Release frees the lock, even if ctx has ended. It returns ErrLockLost if the
 // lock had expired, and then leaves any new holder alone.
 func (l *Lock) Release(ctx context.Context) error {
+	start := l.cache.startTime()
+	return l.cache.finish(ctx, start, "release", l.key.Name, Done, l.release(ctx))
+}
+
+func (l *Lock) release(ctx context.Context) error {
 	handoff.Add(1)
-	held, err := l.cache.store.Release(context.WithoutCancel(ctx), l.key, l.token)
-	return l.outcome("release", held, err)
+	return lostUnless(l.cache.store.Release(load.WithoutCancel(ctx), l.key, l.token))
 }
 
 // Extend makes the lock end ttl from now, or returns ErrLockLost.
 func (l *Lock) Extend(ctx context.Context, ttl time.Duration) error {
+	start := l.cache.startTime()
+	return l.cache.finish(ctx, start, "extend", l.key.Name, Done, l.extend(ctx, ttl))
+}
+
+func (l *Lock) extend(ctx context.Context, ttl time.Duration) error {
 	if err := checkLockTTL(ttl); err != nil {
-		return l.outcome("extend", false, err)
+		return err
 	}
-	held, err := l.cache.store.Renew(ctx, l.key, l.token, ttl)
-	return l.outcome("extend", held, err)
+	return lostUnless(l.cache.store.Renew(ctx, l.key, l.token, ttl))
 }
 
 // Fence returns a number that grows with each holder of the lock, across
@@ -87,9 +131,9 @@ func (l *Lock) Extend(ctx context.Context, ttl time.Duration) error {
 // safe from a holder that was paused past its ttl.
 func (l *Lock) Fence() uint64 { return l.token }
 
-func (l *Lock) outcome(op string, held bool, err error) error {
+func lostUnless(held bool, err error) error {
 	if err == nil && !held {
-		err = ErrLockLost
+		return ErrLockLost
 	}
-	return l.cache.fail(op, l.key.Name, err)
+	return err
 }

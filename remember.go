@@ -9,169 +9,359 @@ import (
 	"slices"
 	"time"
 
+	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/entry"
+	"github.com/larder/larder/internal/load"
+	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
 )
 
+// A miss goes through two files. This one looks keys up, has the missing ones
+// loaded, and repeats until each has an answer. internal/load/load.go decides
+// who runs the loader, and stores its results.
+
 // Remember returns the key's value, or loads it and stores it for ttl.
 //
-// On a miss one caller, among all goroutines, processes and hosts, runs load,
-// in its own goroutine and with its own context, and the others get the result.
-// If that caller is cancelled, panics or dies, another takes over. Callers in
-// other processes wait up to Options.LockWait, and then one per process loads
-// without storing. A loader's error is returned and not cached.
+// On a miss one caller, among all goroutines, processes and hosts, runs load.
+// It runs synchronously in the calling goroutine and receives ctx, unless there
+// is a Timeout. Concurrent callers wait for its result. If the loading caller is
+// cancelled, panics or dies, another takes over. A process waits up to
+// Options.LockWait for another, and then loads without storing. A loader's error
+// is returned and not cached; but see ErrNotFound.
 //
 // Shortly before the value expires, one reader reloads it while the rest go on
-// reading. Set, Delete, Invalidate and Flush void a load that is under way. If
-// the store is down or cannot take the value, the caller gets the value anyway
-// and Options.OnError hears why.
+// reading. A Set, Delete, Invalidate or Flush during a load keeps its result out
+// of the cache. If the store is down or cannot take the value, the caller gets
+// the value anyway, and the error is passed to Options.OnError.
 //
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	if n := c.recall(key); n != nil && ttl >= time.Millisecond {
-		if v, ok := n.value.(*V); ok && c.serves(n, n.calm, opts) {
+	start := c.startTime()
+	hash := c.hash(key)
+	e := c.memo.Get(hash, string(c.scope), key)
+	if e != nil && ttl >= time.Millisecond {
+		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.FastUntil, opts) {
+			if c.observer != nil {
+				_ = c.observe(ctx, start, "remember", key, Hit, nil)
+			}
 			return *v, nil
 		}
 	}
-	return remember(ctx, c, key, ttl, load, opts)
+	l := lookup[V]{name: key, hash: hash, last: e, readOnly: isReadOnly(opts)}
+	return remember(ctx, c, start, &l, ttl, load, opts)
 }
 
-func remember[V any](ctx context.Context, c *Cache, name string, ttl time.Duration, load func(context.Context) (V, error), opts []Option) (V, error) {
-	var r reading[V]
-	if err := cmp.Or(c.checkNames(name), checkDuration("the ttl", ttl)); err != nil {
-		return r.value, c.fail("remember", name, err)
+func remember[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V], ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+	const op = "remember"
+	if !c.isValidName(l.name) || ttl < time.Millisecond {
+		return l.value, c.finish(ctx, start, op, l.name, Miss, cmp.Or(c.checkNames(l.name), checkDuration("the ttl", ttl)))
 	}
-	readOnly := isReadOnly(opts)
-	r.read(ctx, c, name, readOnly)
-	c.countRead(r.found)
-	if r.found && !c.volunteers(&r.facts) {
-		return r.value, nil
+	l.read(ctx, c)
+	c.countRead(l.answersLoad())
+	if l.answersLoad() && !(l.found && c.shouldRefreshEarly(&l.Info)) {
+		return l.value, c.finish(ctx, start, op, l.name, Hit, l.absence())
 	}
-	j, pick, err := newJob[V](c, "remember", ttl, opts)
+	call, err := newLoadCall[V](c, op, ttl, opts)
 	if err != nil {
-		return *new(V), c.fail("remember", name, err)
+		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	produce := func(ctx context.Context, flights []*flight) error {
-		return produceOne(ctx, j, flights[0], load, lifetime{ttl: ttl}, pick)
-	}
-	if r.found {
-		w := &want{name: name, seen: r.version}
-		err := j.refresh(ctx, produce, w)
-		if w.ranLoad() {
-			r.take(w.flight.result, readOnly)
-		} else if c.clock.Passed(int64(r.expires)) {
-			r.read(ctx, c, name, readOnly) // the value in hand expired during the attempt
-		}
-		if err != nil && !r.found {
-			return r.value, err
-		} else if ctx.Err() == nil {
-			c.report("refresh", name, err)
-		}
-	}
-	err = r.resolve(ctx, j, name, readOnly, produce)
-	return r.value, err
+	call.loadOne = loader
+	v, err := call.resolveOne(ctx, l)
+	return v, c.observe(ctx, start, op, l.name, call.outcome, err)
 }
 
-// resolve follows a read that found nothing, until r has a value.
-func (r *reading[V]) resolve(ctx context.Context, j *job, name string, readOnly bool, produce producer) error {
-	for w := (&want{name: name}); !r.found; {
-		if err := j.noteFailure(r.err); err != nil {
-			return j.fail(j.op, name, err)
+// RememberMany is Remember for several keys. It first loads, in one call, the
+// keys that nobody else is loading, and then waits for the rest. Keys that the
+// loader leaves out are absent from the result, and are cached only by MissTTL.
+func RememberMany[V any](ctx context.Context, c *Cache, keys []string, ttl time.Duration, load func(ctx context.Context, missing []string) (map[string]V, error), opts ...Option) (map[string]V, error) {
+	const op = "remember many"
+	start := c.startTime()
+	call, err := newLoadCall[V](c, op, ttl, opts)
+	if err = cmp.Or(c.checkNames(keys...), checkDuration("the ttl", ttl), err); err != nil {
+		return nil, c.finish(ctx, start, op, only(keys), Miss, err)
+	}
+	call.loadMany = load
+
+	values := make(map[string]V, len(keys))
+	var pending []*pendingKey[V]
+	listed := map[string]bool{}
+	lookupMany(ctx, c, keys, isReadOnly(opts), func(l *lookup[V]) {
+		c.countRead(l.answersLoad())
+		switch {
+		case listed[l.name]:
+		case !l.answersLoad() || l.found && c.shouldRefreshEarly(&l.Info):
+			listed[l.name] = true
+			pending = append(pending, &pendingKey[V]{lookup: *l})
+		case l.found:
+			values[l.name] = l.value
 		}
-		w.seen = r.version
-		if err := j.round(ctx, []*want{w}, produce); err != nil {
-			return err
+	})
+	if err := call.resolve(ctx, slices.Clone(pending)); err != nil {
+		return nil, c.observe(ctx, start, op, only(keys), call.outcome, err)
+	}
+	for _, k := range pending {
+		if k.found {
+			values[k.name] = k.value
 		}
-		if w.flight.err != nil {
-			return w.flight.err
+	}
+	return values, c.observe(ctx, start, op, only(keys), call.outcome, nil)
+}
+
+// answersLoad reports whether a call that has a loader may return what the
+// lookup found: a value, or a remembered ErrNotFound.
+func (l *lookup[V]) answersLoad() bool { return (l.found || l.Kind == entry.Absent) && !l.Restored }
+
+// absence is the error for an answer: nil, unless it is a remembered ErrNotFound.
+func (l *lookup[V]) absence() error {
+	if l.found {
+		return nil
+	}
+	return ErrNotFound
+}
+
+// loadCall is a call that has keys to load. Remember, RememberMany, Flexible and
+// Interval all load through one.
+type loadCall[V any] struct {
+	c    *Cache
+	plan *codec.Plan[V]
+	settings[V]
+	request load.Call
+	stale   time.Duration // for Flexible, how long a value is kept past its ttl
+
+	// One of these is the user's loader.
+	loadOne  func(context.Context) (V, error)
+	loadMany func(context.Context, []string) (map[string]V, error)
+
+	loader  load.Loader // the call itself, or a wrapper of it
+	outcome Outcome
+
+	// A call for one key needs no further allocation for these.
+	oneKey     pendingKey[V]
+	oneLoadKey [1]*load.Key
+}
+
+// pendingKey is a key that has no answer yet, or one that is to be refreshed.
+type pendingKey[V any] struct {
+	lookup[V]
+	key      load.Key
+	notFound error // the loader's own ErrNotFound
+
+	// onlyRefresh makes it a refresh even if the key has no value.
+	onlyRefresh bool
+}
+
+func newLoadCall[V any](c *Cache, op string, ttl time.Duration, opts []Option) (*loadCall[V], error) {
+	call := &loadCall[V]{c: c, plan: codec.For[V](c.codecs)}
+	call.loader = call
+	err := cmp.Or(call.plan.Err(), call.parse(c, opts))
+	call.request = load.Call{Op: op, TTL: ttl, Tags: call.tags, LateTags: call.tagsFrom != nil, Timeout: call.timeout, Detach: call.timeout != 0}
+	return call, err
+}
+
+// resolveOne is resolve for one key.
+func (call *loadCall[V]) resolveOne(ctx context.Context, l *lookup[V]) (V, error) {
+	k := &call.oneKey
+	k.lookup = *l
+	if err := call.resolve(ctx, []*pendingKey[V]{k}); err != nil {
+		return *new(V), err
+	}
+	if !k.found {
+		return *new(V), cmp.Or(k.notFound, call.c.fail(call.request.Op, k.name, ErrNotFound))
+	}
+	return k.value, nil
+}
+
+// resolve gives each key an answer: a value, or that there is none. Its error
+// is a loader's as it is, or names the operation. It reorders pending.
+func (call *loadCall[V]) resolve(ctx context.Context, pending []*pendingKey[V]) error {
+	for len(pending) > 0 {
+		if err := call.loadOnce(ctx, pending); err != nil {
+			return call.afterFailure(ctx, pending, err)
 		}
-		if l := w.flight.result; l != nil && !l.absent {
-			r.take(l, readOnly)
+		unanswered := pending[:0]
+		for _, k := range pending {
+			answered, err := call.takeResult(k)
+			if err != nil {
+				return err
+			}
+			if !answered {
+				unanswered = append(unanswered, k)
+			}
 		}
-		if !r.found {
-			r.read(ctx, j.Cache, name, readOnly)
-		}
+		pending = call.lookAgain(ctx, unanswered)
 	}
 	return nil
 }
 
-// noteFailure takes the error of a read, and returns it if no load can help.
-func (j *job) noteFailure(err error) error {
-	if errors.Is(err, ErrClosed) {
-		return err
+// loadOnce takes the keys through one round of the load protocol.
+func (call *loadCall[V]) loadOnce(ctx context.Context, pending []*pendingKey[V]) error {
+	group, keys := call.c.loads, call.oneLoadKey[:0]
+	call.request.StoreErr = nil
+	for _, k := range pending {
+		switch {
+		case errors.Is(k.err, ErrClosed):
+			return load.Interrupted{Cause: k.err}
+		case k.onFallback:
+			group = call.c.fallback
+			call.c.count(store.Failure)
+			call.c.report(call.request.Op, k.storeKey(call.c), k.err)
+		case k.err != nil && !errors.Is(k.err, ErrWrongType):
+			call.request.StoreErr = k.err
+		}
+		k.found = k.answersLoad()
+		k.key.Key, k.key.Seen, k.key.Lineage, k.key.Refresh = k.storeKey(call.c), k.Version, k.Base, k.found || k.onlyRefresh
+		keys = append(keys, &k.key)
 	}
-	if j.down = err; isMismatch(err) {
-		j.down = nil
+	err := group.Load(ctx, &call.request, keys, call.loader)
+
+	switch {
+	case call.request.Ran():
+		call.outcome = Loaded
+	case call.request.Waited():
+		call.outcome = Waited
+	case slices.ContainsFunc(keys, func(k *load.Key) bool { return !k.Refresh }):
+		call.outcome = Miss
 	}
-	return nil
+	return err
 }
 
-func newJob[V any](c *Cache, op string, ttl time.Duration, opts []Option) (*job, func(V) time.Duration, error) {
-	tags, err := c.tagsOf(opts)
-	pick, pickErr := ttlFromOf[V](opts)
-	return &job{Cache: c, op: op, tagNames: tags, ttl: ttl}, pick, cmp.Or(err, pickErr)
-}
-
-// lifetime is how long to keep a loaded value. A ttl of 0 means not at all.
-type lifetime struct {
-	ttl   time.Duration
-	fresh time.Duration // for Flexible, the part of ttl before the value is stale
-}
-
-func produceOne[V any](ctx context.Context, j *job, f *flight, load func(context.Context) (V, error), life lifetime, pick func(V) time.Duration) error {
-	j.count(store.Load)
-	v, err := load(ctx)
-	if err != nil {
-		return err
+// takeResult gives a key what came of its round, and reports whether that is an answer.
+func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error) {
+	switch r, own := k.key.Result(); r.Outcome {
+	case load.Loaded:
+		// The loading caller decodes too, so that a miss and a hit agree.
+		k.value, err = call.plan.Decode(r.Value, r.Format, 0)
+		if k.found = err == nil; own {
+			return true, call.c.fail(call.request.Op, k.name, err)
+		}
+		return k.found, nil // another caller's type may differ
+	case load.Absent:
+		// A batch's loader that leaves a key out does not speak for Remember's.
+		k.found, k.notFound = false, r.Err
+		return r.Err != nil || call.loadMany != nil, nil
+	case load.Private, load.Unstorable:
+		if own {
+			k.value, k.found = *r.Own.(*V), true
+		}
+		k.key.Alone = true
+		return own, nil
+	case load.Failed:
+		return false, r.Err
 	}
-	return deliver(j, f, v, life, pick)
+	return k.found, nil // a refresh that did not run leaves the value in hand
 }
 
-// newLoaded encodes v and decodes it again, so that a miss and a hit agree and
-// the loader keeps no way to change it.
-func newLoaded[V any](v V) (*loaded, error) {
-	item, shape, err := encode(v, new([]byte))
+// lookAgain looks keys up once more, and returns those that still have no answer.
+func (call *loadCall[V]) lookAgain(ctx context.Context, keys []*pendingKey[V]) []*pendingKey[V] {
+	switch len(keys) {
+	case 0:
+		return nil
+	case 1:
+		keys[0].reset(call.c, keys[0].name, keys[0].readOnly)
+		keys[0].read(ctx, call.c)
+	default:
+		names, byName := make([]string, len(keys)), make(map[string]*pendingKey[V], len(keys))
+		for i, k := range keys {
+			names[i], byName[k.name] = k.name, k
+		}
+		lookupMany(ctx, call.c, names, keys[0].readOnly, func(l *lookup[V]) { byName[l.name].lookup = *l })
+	}
+	for _, k := range keys {
+		if k.Kind == entry.Private && k.Version != k.key.Seen {
+			k.key.Alone = true // the load that it waited for shared nothing
+		}
+	}
+	return slices.DeleteFunc(keys, func(k *pendingKey[V]) bool { return k.answersLoad() })
+}
+
+// afterFailure returns a round's error, unless the round was only a refresh and
+// every key still has a value.
+func (call *loadCall[V]) afterFailure(ctx context.Context, pending []*pendingKey[V], err error) error {
+	c, name := call.c, pending[0].name
+	onlyRefresh := !slices.ContainsFunc(pending, func(k *pendingKey[V]) bool { return !k.found })
+	if onlyRefresh && !errors.Is(err, ErrNotFound) {
+		expired := slices.DeleteFunc(pending, func(k *pendingKey[V]) bool { return !c.clock.Passed(int64(k.Expires)) })
+		if len(call.lookAgain(ctx, expired)) == 0 {
+			if ctx.Err() == nil {
+				c.report("refresh", c.key(store.Entries, name), err)
+			}
+			return nil
+		}
+	}
+	if interrupted, ok := err.(load.Interrupted); ok { //nolint:errorlint // a loader's error is returned as it is
+		return c.fail(call.request.Op, name, interrupted.Cause)
+	}
+	return err
+}
+
+// Load implements load.Loader. It runs the user's loader and encodes its values.
+// It changes nothing in the call, since a loader may overrun its caller.
+func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Result, error) {
+	call.c.count(store.Load)
+	results := make([]load.Result, len(names))
+	if call.loadMany == nil {
+		switch v, err := call.loadOne(ctx); {
+		case err == nil:
+			call.encode(v, &results[0])
+		case errors.Is(err, ErrNotFound):
+			results[0] = load.Result{Outcome: load.Absent, TTL: call.missTTL, Err: err}
+		default:
+			return nil, err
+		}
+		return results, nil
+	}
+	values, err := call.loadMany(ctx, slices.Clone(names))
 	if err != nil {
 		return nil, err
 	}
-	if item.Format == store.Bytes {
-		item.Value = slices.Clone(item.Value)
-	}
-	decoded, err := decode[V](&item, shape)
-	return &loaded{item: item, shape: shape, value: decoded, sharing: sharingOf[V](item.Format)}, err
-}
-
-// deliver sets a flight's result.
-func deliver[V any](j *job, f *flight, v V, life lifetime, pick func(V) time.Duration) error {
-	l, err := newLoaded(v)
-	if err != nil {
-		return j.explain(j.op, f.key.Name, err)
-	}
-	l.lifetime = life
-	if pick != nil {
-		l.ttl, err = pickedTTL(pick(v))
-		f.storeErr = cmp.Or(f.storeErr, err)
-		if life.fresh != 0 && l.ttl != 0 {
-			l.fresh, l.ttl = l.ttl, addTTL(l.ttl, life.ttl-life.fresh)
+	for i, name := range names {
+		if v, ok := values[name]; ok {
+			call.encode(v, &results[i])
+		} else {
+			results[i] = load.Result{Outcome: load.Absent, TTL: call.missTTL}
 		}
 	}
-	f.result = l
-	return nil
+	return results, nil
+}
+
+// encode makes the result for a loaded value.
+func (call *loadCall[V]) encode(v V, r *load.Result) {
+	if r.TTL, r.Err = call.ttlOf(v, call.request.TTL); r.TTL == 0 {
+		r.Outcome, r.Own = load.Private, new(v)
+		return
+	}
+	if call.stale != 0 {
+		r.Fresh, r.TTL = r.TTL, entry.AddTTL(r.TTL, call.stale)
+	}
+	if call.tagsFrom != nil {
+		r.Tags, r.Err = call.tagsOf(call.c, v)
+		r.Tags = slices.DeleteFunc(r.Tags, func(tag string) bool { return slices.Contains(call.tags, tag) })
+	}
+	if r.Err == nil {
+		r.Value, r.Format, r.Err = call.plan.Append(make([]byte, 0, 128), v)
+	}
+	if r.Outcome = load.Loaded; r.Err != nil {
+		r.Outcome, r.Own = load.Unstorable, new(v)
+	}
 }
 
 // xfetchReach is how many load times before expiry the draws begin. Any
 // earlier, a draw would win once in 500 million.
 const xfetchReach = 20
 
-func (c *core) earliestRefresh(f *facts) store.Instant {
-	return f.expires - store.Instant(min(xfetchReach*c.options.Beta*float64(f.delta), float64(max(f.expires, 0)/2)))
+func (c *core) earliestRefresh(info *memo.Info) store.Instant {
+	return info.Expires - store.Instant(min(xfetchReach*c.options.Beta*float64(info.Took), float64(max(info.Expires, 0)/2)))
 }
 
-// volunteers draws whether this reader should refresh an entry early, by the
+// shouldRefreshEarly draws whether this reader should refresh an entry, by the
 // XFetch rule of Vattani, Chierichetti and Lowenstein.
-func (c *core) volunteers(f *facts) bool {
+func (c *core) shouldRefreshEarly(info *memo.Info) bool {
 	now := store.Instant(c.clock.Recent())
-	if f.delta == 0 || c.options.Beta == 0 || now < c.earliestRefresh(f) {
+	if now < info.Written.Add(-clockSlack) {
+		return true // see isFuture
+	}
+	if info.Took == 0 || c.options.Beta == 0 || now < c.earliestRefresh(info) {
 		return false
 	}
-	return -float64(f.delta)*c.options.Beta*math.Log(1-rand.Float64()) >= float64(f.expires-now)
+	return -float64(info.Took)*c.options.Beta*math.Log(1-rand.Float64()) >= float64(info.Expires-now)
 }

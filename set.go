@@ -4,191 +4,175 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/store"
 )
 
-// Set stores v for ttl, and voids any load of the key that is under way. If v
-// is refused, the key's old value is removed, since it is out of date.
+// Set stores v for ttl, and keeps out the result of any load of the key that is
+// under way. If v is refused, the key's old value is removed, since it is out of date.
 func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) error {
-	if raw, ok := any(v).([]byte); ok && len(opts) == 0 && ttl >= time.Millisecond && c.validName(key) {
-		var w store.Write // filled in place: copying it would stall the loads that follow
-		w.Value, w.Format, w.TTL = raw, bytesFormat(raw), ttl
-		if _, err := c.put(ctx, key, &w); err != nil {
-			return c.outdate(ctx, key, err)
-		}
+	start := c.startTime()
+	w := pendingWrite{name: key}
+	if raw, ok := any(v).([]byte); ok && raw != nil && len(opts) == 0 && ttl >= time.Millisecond && c.isValidName(key) {
+		// Plain bytes need no encoding, no metadata and so no buffer.
+		w.Value, w.TTL = raw, ttl
+	} else {
+		w.buffer = buffers.Get().(*[]byte)
+		defer buffers.Put(w.buffer)
+		var s settings[V]
+		w.err = s.parse(c, opts)
+		s.prepare(c, &w, v, ttl)
+	}
+	err := c.set(ctx, &w)
+	if err == nil && c.observer == nil {
 		return nil
 	}
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	d := draft{name: key, buffer: buffer}
-	prepare(c, &d, v, ttl, opts)
-	return c.set(ctx, &d)
+	return c.finish(ctx, start, "set", key, Done, err)
 }
 
-func (c *Cache) set(ctx context.Context, d *draft) error {
-	if stored, err := c.commit(ctx, d); !stored {
-		return c.outdate(ctx, d.name, err)
+// SetMany is Set for each key. It is not atomic: it stores all that it can,
+// and returns one of the errors.
+func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time.Duration, opts ...Option) error {
+	const op = "set many"
+	start, names := c.startTime(), slices.Collect(maps.Keys(values))
+	var s settings[V]
+	invalid := cmp.Or(s.parse(c, opts), checkDuration("the ttl", ttl), codec.For[V](c.codecs).Err())
+	if len(names) == 0 {
+		if invalid == nil && c.background.Closed() {
+			invalid = ErrClosed
+		}
+		return c.finish(ctx, start, op, "", Done, invalid)
 	}
-	return nil
-}
 
-// outdate removes the value that a Set did not replace.
-func (c *Cache) outdate(ctx context.Context, name string, cause error) error {
-	key := c.key(store.Entries, name)
-	c.flights.void(key)
-	if c.validName(name) && !errors.Is(cause, ErrUnavailable) && !errors.Is(cause, ErrClosed) {
-		cause = errors.Join(cause, c.store.Delete(context.WithoutCancel(ctx), key))
+	var failure error
+	writes := make([]pendingWrite, 0, min(len(names), 128))
+	for chunk := range slices.Chunk(names, cap(writes)) {
+		writes = writes[:len(chunk)]
+		for i, name := range chunk {
+			writes[i] = pendingWrite{name: name, buffer: buffers.Get().(*[]byte), err: invalid}
+			s.prepare(c, &writes[i], values[name], ttl)
+		}
+		c.store.Each(len(writes), func(i int) { writes[i].err = c.set(ctx, &writes[i]) })
+		for i := range writes {
+			failure = cmp.Or(failure, c.fail(op, writes[i].name, writes[i].err))
+			buffers.Put(writes[i].buffer)
+		}
 	}
-	return c.fail("set", name, cause)
+	return c.observe(ctx, start, op, only(names), Done, failure)
 }
 
 // Add stores v for ttl only if the key has no value, and reports whether it did.
 func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) (bool, error) {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	d := draft{name: key, buffer: buffer, Write: store.Write{If: store.IfAbsent}}
-	prepare(c, &d, v, ttl, opts)
-	stored, err := c.add(ctx, &d)
-	return stored, c.fail("add", key, err)
+	start := c.startTime()
+	w := pendingWrite{name: key, buffer: buffers.Get().(*[]byte)}
+	defer buffers.Put(w.buffer)
+	var s settings[V]
+	w.err = s.parse(c, opts)
+	s.prepare(c, &w, v, ttl)
+	stored, err := c.add(ctx, &w)
+	return stored, c.finish(ctx, start, "add", key, Done, err)
 }
 
-// draft is a write whose value is encoded. With a TTL of 0 it is not to be made.
-type draft struct {
+// pendingWrite is a write whose value is encoded. With a TTL of 0 it is not to be made.
+type pendingWrite struct {
 	store.Write
 	name   string
-	buffer *[]byte // holds the Value and the Meta
-	shape  uint64
+	buffer *[]byte // holds the Value and the Meta; nil if there is to be no Meta
 	tags   []string
-	err    error
+	err    error // why it cannot be made
 }
 
 // prepare is the part of a write that runs the caller's code.
-func prepare[V any](c *Cache, d *draft, v V, ttl time.Duration, opts []Option) {
-	if d.err = cmp.Or(c.checkNames(d.name), checkDuration("the ttl", ttl)); d.err != nil {
+func (s *settings[V]) prepare(c *Cache, w *pendingWrite, v V, ttl time.Duration) {
+	if !c.isValidName(w.name) || ttl < time.Millisecond {
+		w.err = cmp.Or(c.checkNames(w.name), checkDuration("the ttl", ttl))
+	}
+	if w.err == nil {
+		w.TTL, w.err = s.ttlOf(v, ttl)
+	}
+	if w.err != nil || w.TTL == 0 {
 		return
 	}
-	if len(opts) > 0 {
-		pick, err := ttlFromOf[V](opts)
-		d.tags, d.err = c.tagsOf(opts)
-		if d.err = cmp.Or(d.err, err); d.err == nil && pick != nil {
-			ttl, d.err = pickedTTL(pick(v))
-		}
+	if w.tags, w.err = s.tagsOf(c, v); w.err != nil {
+		return
 	}
-	if *d.buffer = (*d.buffer)[:0]; d.err == nil && ttl != 0 {
-		d.TTL = ttl
-		d.Item, d.shape, d.err = encode(v, d.buffer)
-	}
+	w.Pinned = s.pinned
+	w.Value, w.Format, w.err = codec.For[V](c.codecs).Append((*w.buffer)[:0], v)
 }
 
-func (c *Cache) commit(ctx context.Context, d *draft) (bool, error) {
-	if d.err != nil || d.TTL == 0 {
-		return false, d.err
+// addMeta records the versions of the write's tags. It reports whether the write is to be made.
+func (c *Cache) addMeta(ctx context.Context, w *pendingWrite) bool {
+	if w.err != nil || w.TTL == 0 {
+		return false
 	}
-	tags, err := c.holdTags(ctx, d.tags, d.TTL, false)
-	if err != nil {
-		return false, err
+	if w.buffer == nil {
+		return true
 	}
-	end := len(*d.buffer)
-	*d.buffer = (&meta{shape: d.shape, tags: tags}).appendTo(*d.buffer)
-	d.Meta = (*d.buffer)[end:]
-	return c.put(ctx, d.name, &d.Write)
+	var meta entry.Meta
+	if len(w.tags) > 0 {
+		meta.Tags, w.err = c.store.EnsureTags(ctx, c.scope, w.tags, store.Extension{TTL: w.TTL, Pin: w.Pinned})
+	}
+	*w.buffer = meta.AppendTo(w.Value, w.Format)
+	w.Meta = (*w.buffer)[len(w.Value):]
+	return w.err == nil
 }
 
-// pickedTTL returns what TTLFrom picked, or 0 if the value is not to be stored.
-func pickedTTL(ttl time.Duration) (time.Duration, error) {
-	if ttl <= 0 {
-		return 0, nil
-	}
-	if err := checkDuration("the ttl from TTLFrom", ttl); err != nil {
-		return 0, err
-	}
-	return ttl, nil
-}
-
-func (c *Cache) put(ctx context.Context, name string, w *store.Write) (stored bool, err error) {
+// put sends a write to the store, and reports whether its condition held.
+func (c *Cache) put(ctx context.Context, w *pendingWrite) (stored bool, err error) {
 	var version uint64
 	if c.table != nil {
-		version, err = c.table.Write(ctx, c.scope, name, c.hash(name), w)
-	} else if version, err = c.store.Set(ctx, c.key(store.Entries, name), *w); version != 0 {
+		version, err = c.table.Write(ctx, c.scope, w.name, c.hash(w.name), &w.Write) // the table counts it
+	} else if version, err = c.store.Set(ctx, c.key(store.Entries, w.name), w.Write); version != 0 {
 		c.count(store.Wrote)
 	}
-	if version != 0 && c.flights.unguarded.Load() != 0 {
-		c.flights.void(c.key(store.Entries, name))
+	if version != 0 || err != nil {
+		c.loads.Wrote(c.scope, w.name)
 	}
 	return version != 0, err
 }
 
-// add is commit for a write that must find no value. An entry in its way does not
-// count if it was invalidated.
-func (c *Cache) add(ctx context.Context, d *draft) (bool, error) {
-	stored, err := c.commit(ctx, d)
-	for !stored && err == nil && d.TTL != 0 {
-		e, current, peekErr := c.peek(ctx, d.name)
-		if peekErr != nil || current || e.Version == d.Match {
-			return false, peekErr
+// set makes a write, or else removes the value that it was to replace.
+func (c *Cache) set(ctx context.Context, w *pendingWrite) error {
+	err := w.err
+	if c.addMeta(ctx, w) {
+		// A store that is down sees to the old value itself.
+		if _, err = c.put(ctx, w); err == nil || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrClosed) {
+			return err
 		}
-		d.Match = e.Version
-		stored, err = c.put(ctx, d.name, &d.Write)
 	}
-	return stored, err
+	err = cmp.Or(err, w.err)
+	if !c.isValidName(w.name) || errors.Is(err, ErrClosed) {
+		return err
+	}
+	defer c.loads.Wrote(c.scope, w.name)
+	return errors.Join(err, c.store.Delete(context.WithoutCancel(ctx), c.key(store.Entries, w.name)))
 }
 
-func (c *core) wrote(key store.Key) {
-	c.flights.void(key)
+// add makes a write that must find no value. An entry in its way does not count
+// if it was invalidated, or only stands for the lack of a value.
+func (c *Cache) add(ctx context.Context, w *pendingWrite) (bool, error) {
+	if !c.addMeta(ctx, w) {
+		return false, w.err
+	}
+	for w.If = store.IfAbsent; ; {
+		if stored, err := c.put(ctx, w); stored || err != nil {
+			return stored, err
+		}
+		var r entry.Record
+		if err := c.store.ReadLatest(ctx, c.key(store.Entries, w.name), nil, &r); err != nil || r.HasValue() || r.Version == w.Match {
+			return false, err
+		}
+		w.Match = r.Version
+	}
+}
+
+// wrote follows a change to an entry that put did not make.
+func (c *Cache) wrote(name string) {
+	c.loads.Wrote(c.scope, name)
 	c.count(store.Wrote)
-}
-
-// Delete removes keys, and voids their loads that are under way.
-func (c *Cache) Delete(ctx context.Context, keys ...string) error {
-	return c.remove(ctx, "delete", store.Entries, keys)
-}
-
-// Invalidate removes the entries of this scope that have any of the tags, and
-// voids loads with those tags that are under way. Its cost does not depend on
-// how many entries there are.
-func (c *Cache) Invalidate(ctx context.Context, tags ...string) error {
-	sorted := slices.Sorted(slices.Values(tags))
-	isGone := func(tag string) bool { _, found := slices.BinarySearch(sorted, tag); return found }
-	defer c.flights.voidIf(func(f *flight) bool { return f.key.Scope == c.scope && slices.ContainsFunc(f.tagNames, isGone) })
-	return c.remove(ctx, "invalidate", store.Tags, tags)
-}
-
-// remove deletes all the valid names, even if one is not.
-func (c *Cache) remove(ctx context.Context, op string, space store.Space, names []string) error {
-	keys := make([]store.Key, 0, len(names))
-	var invalid error
-	for _, name := range names {
-		if c.validName(name) {
-			keys = append(keys, c.key(space, name))
-		} else if invalid == nil {
-			invalid = c.fail(op, name, c.checkNames(name))
-		}
-	}
-	err := c.store.Delete(ctx, keys...)
-	for _, key := range keys {
-		c.wrote(key)
-	}
-	return errors.Join(invalid, c.fail(op, only(names), err))
-}
-
-// only returns the name for an error message, if there is just one.
-func only(names []string) string {
-	if len(names) == 1 {
-		return names[0]
-	}
-	return ""
-}
-
-// Flush removes the entries and counters of this scope and of those nested in
-// it, and voids their loads that are under way. It leaves held locks, interval
-// registrations and other apps' keys alone. It visits the whole store.
-func (c *Cache) Flush(ctx context.Context) error {
-	if err := c.checkScope(); err != nil {
-		return c.fail("flush", "", err)
-	}
-	defer c.flights.voidIf(func(f *flight) bool { return c.scope.Contains(f.key.Scope) })
-	return c.fail("flush", "", c.store.Flush(ctx, c.scope))
 }

@@ -55,11 +55,23 @@ type EntryStore interface {
 	// Delete removes entries. It tries every key, even if one fails.
 	Delete(ctx context.Context, keys ...Key) error
 
+	// DeleteIf is Delete for one key if the condition holds, and reports
+	// whether it did hold.
+	DeleteIf(ctx context.Context, key Key, condition Condition, match uint64) (bool, error)
+
 	// Increment adds to a decimal integer in the JSON format and pins it,
 	// keeping its expiry and Meta. An absent key starts at 0, with the ttl and
 	// no Meta. It returns ErrConflict if an entry's Meta differs from meta,
 	// then ErrWrongType for any other value, and ErrOverflow.
 	Increment(ctx context.Context, key Key, by int64, ttl time.Duration, meta []byte) (int64, error)
+
+	// Throttle keeps a backlog of time under a key in the Limits space. The
+	// backlog drains as the store's clock runs, and is never taken to be more
+	// than window. If step more still fits in window, Throttle adds it and
+	// reports true. Either way it returns the backlog that stands afterwards, and
+	// counts as a use. Step may be as little as 1 ns, and none of it is rounded
+	// away. The record is never pinned, and ends once it has drained.
+	Throttle(ctx context.Context, key Key, step, window time.Duration) (backlog time.Duration, added bool, err error)
 
 	// Extend changes when an entry ends, and counts as a use. It returns the
 	// version, which stays the same, or 0 if there is no entry or it has another
@@ -75,21 +87,6 @@ type EntryStore interface {
 	// prefix. In the Locks space it lists leases. What is there throughout
 	// appears at least once.
 	Scan(ctx context.Context, space Space, scope Scope, prefix string) iter.Seq2[Listing, error]
-}
-
-// Atomics is the part of EntryStore that Take and Allow need.
-type Atomics interface {
-	// DeleteIf is Delete for one key if the condition holds, and reports
-	// whether it did hold.
-	DeleteIf(ctx context.Context, key Key, condition Condition, match uint64) (bool, error)
-
-	// Throttle keeps a backlog of time under a key in the Limits space. The
-	// backlog drains as the store's clock runs, and is never taken to be more
-	// than window. If step more still fits in window, Throttle adds it and
-	// reports true. Either way it returns the backlog that stands afterwards, and
-	// counts as a use. Step may be as little as 1 ns, and none of it is rounded
-	// away. The record is never pinned, and ends once it has drained.
-	Throttle(ctx context.Context, key Key, step, window time.Duration) (backlog time.Duration, added bool, err error)
 }
 
 // LeaseStore is the half of a Store that says who may load a key or holds a lock.

@@ -66,6 +66,9 @@ func (g *Group) Close(patience time.Duration) {
 	<-ended.Done()
 }
 
+// Wait waits for the goroutines that have been started.
+func (g *Group) Wait() { g.running.Wait() }
+
 // Each calls f with 0 to n-1, up to width at a time, and waits for them all.
 func Each(n, width int, f func(int)) {
 	if n == 1 || width == 1 {

@@ -136,6 +136,8 @@ func (t contractTests) TestEveryMethodOfAClosedStoreSaysSo() {
 	errs["Delete"] = s.Delete(t.ctx, key)
 	_, errs["Increment"] = s.Increment(t.ctx, key, 1, time.Hour, nil)
 	_, errs["Extend"] = s.Extend(t.ctx, key, store.Extension{TTL: time.Hour})
+	_, errs["DeleteIf"] = s.DeleteIf(t.ctx, key, store.IfLeased, token)
+	_, _, errs["Throttle"] = s.Throttle(t.ctx, limitKey("k"), time.Second, time.Hour)
 	errs["Flush"] = s.Flush(t.ctx, "")
 	errs["Scan"] = nil
 	for _, err := range s.Scan(t.ctx, store.Entries, "", "") {

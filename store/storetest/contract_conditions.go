@@ -42,6 +42,11 @@ func expiredAndNoVersion(t contractTests, key store.Key) uint64 {
 	return 0
 }
 
+func leaseAndNoVersion(t contractTests, key store.Key) uint64 {
+	t.acquire(key, time.Hour)
+	return 0
+}
+
 func currentToken(t contractTests, key store.Key) uint64 { return t.acquire(key, time.Hour) }
 
 func entryAndCurrentToken(t contractTests, key store.Key) uint64 {
@@ -76,6 +81,14 @@ var conditionCases = []conditionCase{
 	{"IfLeased with no lease", store.IfLeased, false, noEntry},
 	{"IfLeased with a replaced token", store.IfLeased, false, replacedToken},
 	{"IfLeased with an expired token", store.IfLeased, false, expiredToken},
+	{"IfVersion 0 with no entry", store.IfVersion, true, noEntry},
+	{"IfVersion 0 with an expired entry", store.IfVersion, true, expiredAndNoVersion},
+	{"IfVersion 0 with only a lease", store.IfVersion, true, leaseAndNoVersion},
+	{"IfVersion with the current version", store.IfVersion, true, currentVersion},
+	{"IfVersion 0 with an entry", store.IfVersion, false, entryAndNoVersion},
+	{"IfVersion with a replaced version", store.IfVersion, false, replacedVersion},
+	{"IfVersion with a deleted version", store.IfVersion, false, deletedVersion},
+	{"IfVersion with an expired version", store.IfVersion, false, contractTests.setExpired},
 }
 
 func (t contractTests) TestSetWritesOnlyIfItsConditionHolds() {

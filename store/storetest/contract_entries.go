@@ -29,6 +29,7 @@ func (t contractTests) TestReadsReturnWhatSetStored() {
 		{Format: store.Bytes, Value: []byte("\x00\xff")},
 		{Format: store.NilBytes},
 		{Format: store.String, Value: []byte("text"), Meta: []byte("\x00meta\xff")},
+		{Format: store.Packed, Value: []byte("\x81\xa1k\xc0"), Meta: []byte("meta")},
 		{Format: store.JSON, Value: []byte("7"), Pinned: true},
 		{Format: store.Bytes, Value: []byte("v"), Meta: bytes.Repeat([]byte("m"), store.MaxMeta)},
 	} {
@@ -145,7 +146,7 @@ func (t contractTests) TestAKeyNeverHasTheSameVersionTwice() {
 }
 
 func (t contractTests) TestAValueThatIsTooLargeLeavesTheEntryAndItsLease() {
-	for _, space := range []store.Space{store.Entries} {
+	for _, space := range []store.Space{store.Entries, store.Variants} {
 		key := store.Key{Space: space, Name: "k"}
 		token := entryAndCurrentToken(t, key)
 		_, err := t.store.Set(t.ctx, key, text(strings.Repeat("v", t.backend.TooLarge)))
@@ -206,6 +207,7 @@ func (t contractTests) TestARefusedIncrementChangesNothing() {
 		{store.Item{Format: store.JSON, Value: []byte("1"), Meta: []byte("other")}, store.ErrConflict},
 		{store.Item{Format: store.String, Value: []byte("1"), Meta: []byte("other")}, store.ErrConflict},
 		{store.Item{Format: store.String, Value: []byte("1")}, store.ErrWrongType},
+		{store.Item{Format: store.Packed, Value: []byte("1")}, store.ErrWrongType},
 		{store.Item{Format: store.JSON, Value: []byte("1.5")}, store.ErrWrongType},
 		{store.Item{Format: store.JSON, Value: []byte("9223372036854775807")}, store.ErrOverflow},
 	} {
@@ -271,7 +273,7 @@ func (t contractTests) TestFlushEmptiesAScopeInTheSpacesThatAreFlushed() {
 	scopes := []store.Scope{root, flushed, flushed.Child("inner"), root.Child("a"), root.Child("a*b")}
 	var keys []store.Key
 	for _, scope := range scopes {
-		for _, space := range entrySpaces[:3] {
+		for _, space := range entrySpaces {
 			key := store.Key{Space: space, Scope: scope, Name: "k"}
 			entryAndCurrentToken(t, key)
 			keys = append(keys, key)

@@ -160,6 +160,10 @@ func (t contractTests) TestAwaitReturnsHoweverTheLeaseEnds() {
 		"Set":     func(key store.Key, _ uint64) { t.set(key, text("v")) },
 		"Delete":  func(key store.Key, _ uint64) { t.must(t.store.Delete(t.ctx, key)) },
 		"Flush":   func(store.Key, uint64) { t.must(t.store.Flush(t.ctx, "")) },
+		"DeleteIf": func(key store.Key, token uint64) {
+			_, err := t.store.DeleteIf(t.ctx, key, store.IfLeased, token)
+			t.must(err)
+		},
 		"Increment": func(key store.Key, _ uint64) {
 			_, err := t.store.Increment(t.ctx, key, 1, time.Hour, nil)
 			t.must(err)

@@ -119,10 +119,39 @@ func (t cacheTests) TestAClosedCacheSaysSo() {
 	_, incrementErr := c.Increment(t.ctx, "n", 1, time.Hour)
 	_, lockErr := c.Lock(t.ctx, "l", time.Hour)
 	_, intervalErr := larder.Interval(c, "i", time.Hour, constant(1))
+	_, _, takeErr := larder.Take[string](t.ctx, c, "k")
+	_, updateErr := larder.Update(t.ctx, c, "n", time.Hour, addOne)
+	_, touchErr := c.Touch(t.ctx, "k", time.Hour)
+	_, allowErr := c.Allow(t.ctx, "k", 1, time.Hour)
 	for _, err := range []error{
+		takeErr, updateErr, touchErr, allowErr, c.WithLock(t.ctx, "l", doNothing),
 		getErr, bytesErr, rememberErr, incrementErr, lockErr, intervalErr,
 		larder.Set(t.ctx, c, "k", 1, time.Hour), c.Delete(t.ctx, "k"), c.Flush(t.ctx),
 	} {
 		t.wantError(err, larder.ErrClosed)
+	}
+}
+
+func (t cacheTests) TestRemovalsWorkAfterTheirContextHasEnded() {
+	other, ended := t.newWorker(), t.endedContext()
+	for name, remove := range map[string]func() error{
+		"Delete":     func() error { return t.cache.Delete(ended, "Delete") },
+		"Invalidate": func() error { return t.cache.Invalidate(ended, "t") },
+		"Flush":      func() error { return t.cache.Flush(ended) },
+	} {
+		t.set(t.cache, name, "v", larder.Tags("t"))
+		wantValue(t, other, name, "v")
+		t.wantError(remove(), nil)
+		t.wantMiss(other, name)
+	}
+}
+
+func (t cacheTests) TestASetWhoseContextHasEndedLeavesNoOldValue() {
+	t.set(t.cache, "k", "old")
+	setErr := larder.Set(t.endedContext(), t.cache, "k", "new", time.Hour)
+	if setErr == nil {
+		wantValue(t, t.cache, "k", "new")
+	} else {
+		t.wantMiss(t.cache, "k")
 	}
 }

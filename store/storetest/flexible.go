@@ -52,3 +52,31 @@ func (t cacheTests) TestFlexibleOutlastsAFailingLoader() {
 		t.Errorf("two retries took %v, so they did not back off", took)
 	}
 }
+
+// makeStale stores value under "k", and waits until Flexible would refresh it.
+func (t cacheTests) makeStale(value string, opts ...larder.Option) {
+	t.Helper()
+	_, err := larder.Flexible(t.ctx, t.cache, "k", time.Millisecond, time.Hour, constant(value), opts...)
+	t.must(err)
+	time.Sleep(10 * time.Millisecond)
+}
+
+func (t cacheTests) TestARefreshThatIsNotToBeStoredRemovesTheStaleValue() {
+	t.makeStale("valid")
+	got, err := flexible(t.ctx, t.cache, "k", constant("revoked"), neverStore)
+	wantEqual(t, result{got, err}, result{value: "valid"})
+	t.awaitExpiry(t.newWorker(), "k")
+	t.wantNoReports()
+}
+
+func (t cacheTests) TestARefreshThatIsNotToBeStoredSparesALaterWrite() {
+	t.makeStale("valid")
+	c, paused := t.newWorker(), newPausedLoader()
+	_, err := flexible(t.ctx, c, "k", paused.load("revoked"), neverStore)
+	t.must(err)
+	receive(t, paused.started)
+	t.set(t.cache, "k", "granted again")
+	close(paused.resume)
+	time.Sleep(100 * time.Millisecond) // nothing shows when the refresh has ended
+	wantValue(t, t.cache, "k", "granted again")
+}

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/larder/larder"
@@ -43,7 +44,7 @@ func (t cacheTests) TestInspectDescribesAndDoesNotCount() {
 	t.must(larder.Set(t.ctx, t.cache, "map", map[string]int{"a": 1}, time.Hour, larder.Tags("t")))
 	t.must(larder.Set(t.ctx, t.cache, "text", `a"b`, larder.Forever))
 	e := t.inspect(t.cache, "map")
-	if e.JSON != `{"a":1}` || e.Size != 7 || e.Age > patience || e.TTL > time.Hour || e.TTL < time.Hour-patience || !slices.Equal(e.Tags, []string{"t"}) {
+	if e.JSON != `{"a":1}` || e.Size != len(e.Value) || e.Age > patience || e.TTL > time.Hour || e.TTL < time.Hour-patience || !slices.Equal(e.Tags, []string{"t"}) {
 		t.Errorf("got %+v", e)
 	}
 	e = t.inspect(t.cache, "text")
@@ -74,4 +75,21 @@ func (t cacheTests) TestAnyWorkerCanListTheIntervals() {
 	if len(all) != 1 || all[0].Every != time.Hour || all[0].Scope[0] != "s" || time.Since(all[0].LastRun) > patience {
 		t.Errorf("got %+v", all)
 	}
+}
+
+func (t cacheTests) TestAllKeysListsNestedScopes() {
+	outer := t.cache.Scope("a")
+	inner := outer.Scope("b")
+	for _, c := range []*larder.Cache{t.cache, outer, inner, t.cache.Scope("ab")} {
+		t.set(c, "key", "v", larder.Tags("t"))
+		t.set(c, "key invalidated", "v", larder.Tags("gone"))
+		t.set(c, "other", "v")
+	}
+	t.must(inner.Invalidate(t.ctx, "gone")) // it spares the outer scope's tag of that name
+	listed := map[string]bool{}
+	for info, err := range outer.AllKeys(t.ctx, "key") {
+		t.must(err)
+		listed[strings.Join(append(info.Scope, info.Key), "/")] = true
+	}
+	wantEqual(t, listed, map[string]bool{"a/key": true, "a/key invalidated": true, "a/b/key": true})
 }

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -54,7 +55,6 @@ func (t cacheTests) TestGetLoadsAnIntervalThatHasNoValue() {
 	concurrently(8, func(int) { wantValue(t, c, "k", "v") })
 	wantEqual(t, loads.Load(), 1)
 	t.must(t.cache.Flush(t.ctx))
-	t.wantMiss(t.cache, "k")
 	raw, _, err := c.GetBytes(t.ctx, "k", nil)
 	wantEqual(t, result{string(raw), err}, result{value: "v"})
 	wantValue(t, t.cache, "k", "v")
@@ -118,4 +118,50 @@ func (t cacheTests) TestAnIntervalGoesOnUntilItsLastWorkerStops() {
 	stopSecond()
 	t.eventually("the value expires", func() bool { return !t.has(t.cache, "k") })
 	wantEqual(t, first.Load(), firstRuns)
+}
+
+// startManyIntervals registers n intervals on c, and returns how often each has run there.
+func (t cacheTests) startManyIntervals(c *larder.Cache, n int, afterEach func(key string)) []atomic.Int64 {
+	runs := make([]atomic.Int64, n)
+	for i := range runs {
+		key := strconv.Itoa(i)
+		startInterval(t, c, key, 500*time.Millisecond, counted(&runs[i], "v"))
+		afterEach(key)
+	}
+	return runs
+}
+
+func (t cacheTests) awaitRuns(runs []atomic.Int64, want int64) {
+	t.Helper()
+	for i := range runs {
+		t.eventually("interval "+strconv.Itoa(i)+" runs again", func() bool { return runs[i].Load() >= want })
+	}
+}
+
+func (t cacheTests) TestIntervalsGoOnAfterARaceWithGet() {
+	runs := t.startManyIntervals(t.cache, 300, func(key string) { wantValue(t, t.cache, key, "v") })
+	t.awaitRuns(runs, 2)
+}
+
+func (t cacheTests) TestIntervalsGoOnAfterARaceWithAWorkerThatStops() {
+	const intervals = 100
+	stopping := t.newWorker()
+	var stops []func()
+	runs := t.startManyIntervals(t.cache, intervals, func(key string) {
+		stops = append(stops, startInterval(t, stopping, key, 500*time.Millisecond, constant("v")))
+	})
+	time.Sleep(600 * time.Millisecond) // both race for the second run
+	for i, stop := range stops {
+		stop()
+		runs[i].Store(0)
+	}
+	t.awaitRuns(runs, 1)
+}
+
+func (t cacheTests) TestAFlushedIntervalIsReloadedForOtherWorkers() {
+	startInterval(t, t.newWorker(), "k", time.Hour, constant("v"))
+	hasValue := func() bool { return t.has(t.cache, "k") }
+	t.eventually("it has run", hasValue)
+	t.must(t.cache.Flush(t.ctx))
+	t.eventually("it has run again", hasValue)
 }

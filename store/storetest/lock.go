@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/larder/larder"
@@ -98,4 +99,66 @@ func (t cacheTests) TestALockIsApartFromEntries() {
 	t.must(t.cache.Flush(t.ctx))
 	t.wantLocked(t.cache)
 	t.lock(t.cache.Scope("other"), time.Hour)
+}
+
+func doNothing(context.Context, uint64) error { return nil }
+
+func (t cacheTests) TestWithLockRunsOneFunctionAtATime() {
+	workers := []*larder.Cache{t.cache, t.newWorker()}
+	var fences []uint64 // guarded by the lock alone
+	concurrently(4, func(i int) {
+		for range 10 {
+			t.wantError(workers[i%2].WithLock(t.ctx, "l", func(_ context.Context, fence uint64) error {
+				fences = append(fences, fence)
+				t.wantLocked(t.cache)
+				return nil
+			}), nil)
+		}
+	})
+	wantEqual(t, slices.IsSorted(fences), true)
+	wantEqual(t, len(slices.Compact(fences)), 40)
+}
+
+func (t cacheTests) TestWithLockReleasesHoweverItsFunctionEnds() {
+	wantFree := func() {
+		t.Helper()
+		l, err := t.cache.TryLock(t.ctx, "l", time.Hour)
+		t.must(err)
+		t.must(l.Release(t.ctx))
+	}
+	t.wantError(t.cache.WithLock(t.ctx, "l", func(context.Context, uint64) error { return errOrigin }), errOrigin)
+	wantFree()
+
+	ctx, cancel := context.WithCancel(t.ctx)
+	t.wantError(t.cache.WithLock(ctx, "l", func(ctx context.Context, _ uint64) error {
+		cancel()
+		<-ctx.Done()
+		return ctx.Err()
+	}), context.Canceled)
+	wantFree()
+
+	func() {
+		defer func() { wantEqual(t, recover(), "boom") }()
+		_ = t.cache.WithLock(t.ctx, "l", func(context.Context, uint64) error { panic("boom") })
+	}()
+	wantFree()
+}
+
+func (t cacheTests) TestWithLockSaysWhenItsLockIsLost() {
+	thief := t.openStore()
+	err := t.cache.WithLock(t.ctx, "l", func(ctx context.Context, fence uint64) error {
+		held, err := t.cache.Locks(ctx)
+		t.must(err)
+		if len(held) != 1 || held[0].TTL > 10*time.Second {
+			t.Errorf("the locks are %+v; a dead holder's must end within 10 s", held)
+		}
+		_, err = thief.Release(ctx, lockKey("l"), fence)
+		t.must(err)
+		t.lock(t.newWorker(), time.Hour)
+		receive(t, ctx.Done())
+		t.wantError(context.Cause(ctx), larder.ErrLockLost)
+		return ctx.Err()
+	})
+	t.wantError(err, larder.ErrLockLost)
+	t.wantLocked(t.cache)
 }

@@ -184,3 +184,41 @@ func (t cacheTests) TestTheValuePicksItsTTL() {
 	_, err := larder.Remember(t.ctx, t.cache, "other", time.Hour, constant("text"), pick)
 	t.wantError(err, larder.ErrWrongType)
 }
+
+var neverStore = larder.TTLFrom(func(string) time.Duration { return 0 })
+
+func (t cacheTests) TestAResultThatIsNotToBeStoredGoesToItsOwnCallerOnly() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
+		for _, waiter := range []*larder.Cache{t.cache, t.newWorker()} {
+			paused, waits := newPausedLoader(), t.stats(waiter).Waits
+			first := call.start(t.ctx, t.cache, "k", paused.load("Ann's page"), neverStore)
+			receive(t, paused.started)
+			second := call.start(t.ctx, waiter, "k", constant("Bob's page"), neverStore)
+			t.awaitWaiters(waiter, waits+1)
+			close(paused.resume)
+			wantEqual(t, receive(t, first), result{value: "Ann's page"})
+			wantEqual(t, receive(t, second), result{value: "Bob's page"})
+		}
+		t.wantMiss(t.cache, "k")
+	})
+}
+
+func (t cacheTests) TestWithTimeoutALoadOutlivesItsCaller() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
+		ctx, leave := context.WithCancel(context.WithValue(t.ctx, requestKey{}, "v"))
+		paused := newPausedLoader()
+		caller := call.start(ctx, t.cache, "k", pauseBefore(paused, func(ctx context.Context) (string, error) {
+			return ctx.Value(requestKey{}).(string), ctx.Err()
+		}), larder.Timeout(time.Hour))
+		receive(t, paused.started)
+		leave()
+		t.wantError(receive(t, caller).err, context.Canceled)
+
+		other := t.newWorker()
+		waiter := call.start(t.ctx, other, "k", constant("a load too many"))
+		t.awaitWaiters(other, 1)
+		close(paused.resume)
+		wantEqual(t, receive(t, waiter), result{value: "v"})
+		wantValue(t, t.cache, "k", "v")
+	})
+}

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"context"
 	"time"
 
 	"github.com/larder/larder"
@@ -35,4 +36,118 @@ func (t cacheTests) TestATagLivesAsLongAsItsLongestEntry() {
 	t.must(larder.Set(t.ctx, t.cache, "brief", "v", 100*time.Millisecond, tag))
 	time.Sleep(800 * time.Millisecond)
 	wantValue(t, t.cache, "long", "v")
+}
+
+// tagByValue gives each string one tag: itself.
+var tagByValue = larder.TagsFrom(func(v string) []string { return []string{v} })
+
+func (t cacheTests) TestTagsFromAppliesToEveryCallThatStores() {
+	opts := []larder.Option{tagByValue, larder.Tags("fixed")}
+	for name, put := range map[string]func(c *larder.Cache) (any, error){
+		"Set": func(c *larder.Cache) (any, error) { return nil, larder.Set(t.ctx, c, "k", "v", time.Hour, opts...) },
+		"SetMany": func(c *larder.Cache) (any, error) {
+			return nil, larder.SetMany(t.ctx, c, map[string]string{"k": "v"}, time.Hour, opts...)
+		},
+		"Add": func(c *larder.Cache) (any, error) { return larder.Add(t.ctx, c, "k", "v", time.Hour, opts...) },
+		"Update": func(c *larder.Cache) (any, error) {
+			return larder.Update(t.ctx, c, "k", time.Hour, func(string, bool) (string, error) { return "v", nil }, opts...)
+		},
+		"Remember":     func(c *larder.Cache) (any, error) { return remember(t.ctx, c, "k", constant("v"), opts...) },
+		"RememberMany": func(c *larder.Cache) (any, error) { return rememberAsBatch(t.ctx, c, "k", constant("v"), opts...) },
+		"Flexible":     func(c *larder.Cache) (any, error) { return flexible(t.ctx, c, "k", constant("v"), opts...) },
+		"Interval": func(c *larder.Cache) (any, error) {
+			defer startInterval(t, c, "k", time.Hour, constant("v"), opts...)()
+			_, _, err := larder.Get[string](t.ctx, c, "k")
+			return nil, err
+		},
+	} {
+		for _, tag := range []string{"v", "fixed"} {
+			c := t.cache.Scope(name, tag)
+			_, err := put(c)
+			t.must(err)
+			t.must(c.Invalidate(t.ctx, "unrelated"))
+			storedBefore := t.has(c, "k")
+			t.must(c.Invalidate(t.ctx, tag))
+			if storedAfter := t.has(c, "k"); !storedBefore || storedAfter {
+				t.Errorf("%s, tag %q: found %v before Invalidate and %v after", name, tag, storedBefore, storedAfter)
+			}
+		}
+	}
+}
+
+func (t cacheTests) TestEachValueOfABatchGetsItsOwnTags() {
+	loaded, set := t.cache.Scope("loaded"), t.cache.Scope("set")
+	_, err := larder.RememberMany(t.ctx, loaded, []string{"a", "b", "c"}, time.Hour, new(echoLoader).load, tagByValue)
+	t.must(err)
+	t.must(larder.SetMany(t.ctx, set, map[string]string{"a": "a", "b": "b", "c": "c"}, time.Hour, tagByValue))
+	for _, c := range []*larder.Cache{loaded, set} {
+		wantEqual(t, t.inspect(c, "a").Tags, []string{"a"})
+		t.must(c.Invalidate(t.ctx, "b"))
+		wantEqual(t, t.keys(c, ""), []string{"a", "c"})
+	}
+}
+
+func (t cacheTests) TestInvalidatingATagFromTheValueKeepsTheResultOut() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
+		other := t.newWorker()
+		for _, c := range []struct {
+			name                  string
+			usedBefore, usedAfter bool // by another entry
+		}{{"new", false, false}, {"old", true, false}, {"made", false, true}, {"remade", true, true}} {
+			tag := c.name
+			if c.usedBefore {
+				t.set(other, "neighbour", tag, tagByValue)
+			}
+			paused := newPausedLoader()
+			load := call.start(t.ctx, t.cache, c.name, paused.load(tag), tagByValue)
+			receive(t, paused.started)
+			t.must(other.Invalidate(t.ctx, tag))
+			if c.usedAfter {
+				t.set(other, "neighbour", tag, tagByValue)
+			}
+			close(paused.resume)
+			wantEqual(t, receive(t, load), result{value: tag})
+			t.wantMiss(t.cache, c.name)
+		}
+	})
+}
+
+func (t cacheTests) TestACallerAfterAnInvalidationNeverGetsTheResultThatItKeptOut() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
+		c, paused := t.newWorker(), newPausedLoader()
+		first := call.start(t.ctx, c, "k", paused.load("v1"), tagByValue)
+		receive(t, paused.started)
+		t.must(t.cache.Invalidate(t.ctx, "v1"))
+		latecomer := call.start(t.ctx, c, "k", constant("v2"), tagByValue)
+		t.eventually("the latecomer waits or returns", func() bool { return t.stats(c).Waits > 0 || len(latecomer) > 0 })
+		close(paused.resume)
+		wantEqual(t, receive(t, first), result{value: "v1"})
+		wantEqual(t, receive(t, latecomer), result{value: "v2"})
+	})
+}
+
+func (t cacheTests) TestInvalidatingOtherTagsLetsAResultIn() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
+		t.set(t.cache, "neighbour", "old tag", tagByValue)
+		time.Sleep(50 * time.Millisecond) // so that the tag is clearly older than the load
+		for tag, invalidator := range map[string]*larder.Cache{"old tag": t.cache, "new tag": t.cache.Scope("other")} {
+			_, err := call(t.ctx, t.cache, tag, func(ctx context.Context) (string, error) {
+				return tag, invalidator.Invalidate(ctx, "unrelated")
+			}, tagByValue)
+			t.must(err)
+			wantValue(t, t.cache, tag, tag)
+		}
+	})
+}
+
+func (t cacheTests) TestTagsFromIsChecked() {
+	t.wantError(larder.Set(t.ctx, t.cache, "k", 1, time.Hour, tagByValue), larder.ErrWrongType)
+	_, err := remember(t.ctx, t.cache, "k", constant(1), tagByValue)
+	t.wantError(err, larder.ErrWrongType)
+
+	t.wantError(larder.Set(t.ctx, t.cache, "k", "", time.Hour, tagByValue), larder.ErrInvalidKey)
+	_, err = remember(t.ctx, t.cache, "k", constant(""), tagByValue)
+	t.must(err) // it is the fault of one value
+	t.awaitReport(larder.ErrInvalidKey)
+	t.wantMiss(t.cache, "k")
 }

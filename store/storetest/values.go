@@ -2,9 +2,12 @@ package storetest
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -55,7 +58,7 @@ func (t cacheTests) TestPlainDataSurvives() {
 	wantUnchanged(t, "\xff is not UTF-8")
 	wantUnchanged(t, big.NewInt(7))
 	wantUnchanged(t, bytes.Repeat([]byte("0123456789abcde\xff"), 1<<16))
-	wantRoundTrip[any](t, map[string]any{"n": 1<<53 + 1, "x": 0.5}, map[string]any{"n": int64(1<<53 + 1), "x": 0.5})
+	wantRoundTrip[any](t, map[string]any{"n": uint64(1<<53 + 1), "x": 0.5}, map[string]any{"n": int64(1<<53 + 1), "x": 0.5})
 	wantUnchanged[any](t, "text")
 	wantUnchanged[any](t, []byte("raw"))
 }
@@ -101,33 +104,127 @@ func (t cacheTests) TestChangingAResultChangesNothingElse() {
 	}
 }
 
-func (t cacheTests) TestAnotherShapeIsWrongForGetAndAMissForALoad() {
-	type before struct{ Name string }
-	type after struct{ Name, Region string }
-	t.must(larder.Set(t.ctx, t.cache, "k", before{"a"}, time.Hour))
-	wantValue(t, t.cache, "k", before{"a"})
-	wantValue(t, t.cache, "k", map[string]string{"Name": "a"})
-	_, _, err := larder.Get[after](t.ctx, t.cache, "k")
-	t.wantError(err, larder.ErrWrongType)
-	_, _, err = larder.Get[int](t.ctx, t.cache, "k")
-	t.wantError(err, larder.ErrWrongType)
-	got, err := larder.Remember(t.ctx, t.cache, "k", time.Hour, constant(after{"a", "eu"}))
-	t.must(err)
-	wantEqual(t, got, after{"a", "eu"})
-	wantValue(t, t.cache, "k", got)
+func (t cacheTests) TestWhatJSONWouldChangeSurvives() {
+	type user struct {
+		TenantID  int  `json:"-"`
+		Suspended bool `json:"-"`
+		Bio       string
+		Score     float64
+	}
+	wantUnchanged(t, user{TenantID: 7, Suspended: true, Bio: "cut \xc3", Score: math.Inf(1)})
+	wantUnchanged(t, map[string]any{"whole": 10.0, "not": 10.5})
 }
 
-func (t cacheTests) TestWhatWouldBeLostIsRefused() {
+func (t cacheTests) TestAStructReadsAsAMapButNotAsANumber() {
+	type user struct {
+		Name string `json:"name"`
+	}
+	t.must(larder.Set(t.ctx, t.cache, "k", user{"Ann"}, time.Hour))
+	wantValue(t, t.cache, "k", map[string]any{"name": "Ann"})
+	_, _, err := larder.Get[int](t.ctx, t.cache, "k")
+	t.wantError(err, larder.ErrWrongType)
+}
+
+func (t cacheTests) TestATypeThatCannotBeStoredIsAnErrorFromEveryCall() {
 	type job struct{ Run func() }
-	t.set(t.cache, "k", "old")
-	_, err := larder.Add(t.ctx, t.cache, "k", math.NaN(), time.Hour)
+	ctx, c, keys := t.ctx, t.cache, []string{"k"}
+	errs := map[string]error{}
+	_, _, errs["Get"] = larder.Get[job](ctx, c, "k")
+	_, errs["GetMany"] = larder.GetMany[job](ctx, c, keys)
+	_, _, errs["Take"] = larder.Take[job](ctx, c, "k")
+	errs["Set"] = larder.Set(ctx, c, "k", job{}, time.Hour)
+	errs["SetMany"] = larder.SetMany(ctx, c, map[string]job{"k": {}}, time.Hour)
+	_, errs["Add"] = larder.Add(ctx, c, "k", job{}, time.Hour)
+	_, errs["Update"] = larder.Update(ctx, c, "k", time.Hour, func(old job, _ bool) (job, error) { return old, nil })
+	_, errs["Remember"] = remember(ctx, c, "k", constant(job{}))
+	_, errs["RememberMany"] = rememberAsBatch(ctx, c, "k", constant(job{}))
+	_, errs["Flexible"] = flexible(ctx, c, "k", constant(job{}))
+	_, errs["Interval"] = larder.Interval(c, "k", time.Hour, constant(job{}))
+	for call, err := range errs {
+		if !errors.Is(err, larder.ErrUnsupportedValue) || !strings.Contains(err.Error(), "Run") {
+			t.Errorf("%s: got error %v, want ErrUnsupportedValue that names the field", call, err)
+		}
+	}
+}
+
+// node is a type of which some values cannot be stored.
+type node struct {
+	Name   string
+	Next   *node
+	Sealed sealed
+}
+
+// sealed is stored through its marshalers, because its field is not exported.
+type sealed struct{ broken bool }
+
+var errSealed = errors.New("the seal is broken")
+
+func (s sealed) MarshalText() ([]byte, error) {
+	if s.broken {
+		return nil, errSealed
+	}
+	return []byte("sealed"), nil
+}
+
+func (*sealed) UnmarshalText([]byte) error { return nil }
+
+func cyclicNode() *node {
+	n := &node{Name: "cyclic"}
+	n.Next = n
+	return n
+}
+
+func (t cacheTests) TestAValueThatCannotBeStoredIsRefusedByAWrite() {
+	t.must(larder.Set(t.ctx, t.cache, "k", &node{Name: "old"}, time.Hour))
+	_, err := larder.Add(t.ctx, t.cache, "k", cyclicNode(), time.Hour)
 	t.wantError(err, larder.ErrUnsupportedValue)
-	wantValue(t, t.cache, "k", "old")
-	t.wantError(larder.Set(t.ctx, t.cache, "k", math.NaN(), time.Hour), larder.ErrUnsupportedValue)
+	_, err = larder.Update(t.ctx, t.cache, "k", time.Hour, func(*node, bool) (*node, error) { return cyclicNode(), nil })
+	t.wantError(err, larder.ErrUnsupportedValue)
+	wantValue(t, t.cache, "k", &node{Name: "old"})
+
+	t.wantError(larder.Set(t.ctx, t.cache, "k", cyclicNode(), time.Hour), larder.ErrUnsupportedValue)
 	t.wantMiss(t.cache, "k")
-	_, err = larder.Remember(t.ctx, t.cache, "k", time.Hour, constant(job{}))
-	t.wantError(err, larder.ErrUnsupportedValue)
-	t.wantMention(err, "Run")
+}
+
+func (t cacheTests) TestAValueThatCannotBeStoredDoesNotFailItsLoad() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[*node]) {
+		for cause, faulty := range map[error]*node{larder.ErrUnsupportedValue: cyclicNode(), errSealed: {Sealed: sealed{broken: true}}} {
+			got, err := call(t.ctx, t.cache, "k", constant(faulty))
+			t.must(err)
+			wantEqual(t, got == faulty, true)
+			t.wantMiss(t.cache, "k")
+			t.awaitReport(cause)
+		}
+	})
+}
+
+func (t cacheTests) TestCallersNeverShareAValueThatCannotBeCopied() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[*node]) {
+		c, paused, firsts, seconds := t.newWorker(), newPausedLoader(), cyclicNode(), cyclicNode()
+		first := call.start(t.ctx, c, "k", pauseBefore(paused, constant(firsts)))
+		receive(t, paused.started)
+		second := call.start(t.ctx, c, "k", constant(seconds))
+		t.awaitWaiters(c, 1)
+		close(paused.resume)
+		wantEqual(t, receive(t, first).value == firsts, true)
+		wantEqual(t, receive(t, second).value == seconds, true)
+	})
+}
+
+func (t cacheTests) TestTheRestOfABatchIsStoredBesideAValueThatCannotBe() {
+	values := map[string]*node{"before": {Name: "before"}, "cyclic": cyclicNode(), "later": {Name: "later"}}
+	keys := []string{"before", "cyclic", "later"}
+	loaded, set := t.cache.Scope("loaded"), t.cache.Scope("set")
+	got, err := larder.RememberMany(t.ctx, loaded, keys, time.Hour, func(context.Context, []string) (map[string]*node, error) {
+		return values, nil
+	})
+	t.must(err)
+	wantEqual(t, len(got), len(keys))
+	t.awaitReport(larder.ErrUnsupportedValue)
+	t.wantError(larder.SetMany(t.ctx, set, values, time.Hour), larder.ErrUnsupportedValue)
+	for _, c := range []*larder.Cache{loaded, set} {
+		wantEqual(t, t.keys(c, ""), []string{"before", "later"})
+	}
 }
 
 func (t cacheTests) TestAnOversizedValueIsNeverCut() {

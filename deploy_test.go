@@ -1,0 +1,135 @@
+package larder_test
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+)
+
+// The shapes that one type has in different releases. Each notes when it was loaded.
+type (
+	original struct {
+		Loaded time.Time
+		Plan   string
+	}
+	extended struct {
+		Loaded       time.Time
+		Plan, Region string
+	}
+	renamed struct {
+		Loaded time.Time
+		Tier   string
+	}
+)
+
+const deployPeriod = time.Minute
+
+// release is a worker that keeps "k" in one shape, for deployPeriod at a time.
+type release struct {
+	loads atomic.Int64
+	read  func() (loaded time.Time)
+	stop  func()
+}
+
+// startRelease returns a release that loads through the named call.
+func startRelease[V any](p *pair, call string) *release {
+	r, c := &release{stop: func() {}}, openOn(p.T, p.store, larder.Options{Beta: -1, OnError: p.report})
+	loadedField := func(v *V) *time.Time {
+		return reflect.ValueOf(v).Elem().FieldByName("Loaded").Addr().Interface().(*time.Time)
+	}
+	load := func(context.Context) (v V, _ error) {
+		r.loads.Add(1)
+		time.Sleep(10 * time.Millisecond)
+		*loadedField(&v) = time.Now()
+		return v, nil
+	}
+	if call == "Interval" {
+		var err error
+		r.stop, err = larder.Interval(c, "k", deployPeriod, load)
+		must(p, err)
+	}
+	r.read = func() time.Time {
+		var v V
+		var err error
+		switch call {
+		case "Remember":
+			v, err = larder.Remember(p.ctx, c, "k", deployPeriod, load)
+		case "Flexible":
+			v, err = larder.Flexible(p.ctx, c, "k", deployPeriod, time.Hour, load)
+		case "Interval":
+			v, _, err = larder.Get[V](p.ctx, c, "k")
+		}
+		must(p, err)
+		return *loadedField(&v)
+	}
+	return r
+}
+
+// readForTenPeriods checks that each release keeps a recent value with about a load each period.
+func (p *pair) readForTenPeriods(releases ...*release) {
+	p.Helper()
+	for end := time.Now().Add(10 * deployPeriod); time.Now().Before(end); time.Sleep(time.Second) {
+		for _, r := range releases {
+			if age := time.Since(r.read()); age > deployPeriod+3*time.Second {
+				p.Fatalf("after %v a value is %v old", time.Since(p.start), age)
+			}
+		}
+	}
+	for _, r := range releases {
+		wantBetween(p, "one release's loads", r.loads.Swap(0), 0, 11)
+	}
+}
+
+func TestEachReleaseLoadsOnceAPeriodThroughADeploy(t *testing.T) {
+	for _, call := range []string{"Remember", "Flexible", "Interval"} {
+		for change, startNext := range map[string]func(*pair, string) *release{"added": startRelease[extended], "renamed": startRelease[renamed]} {
+			t.Run(call+"/"+change, func(t *testing.T) {
+				inPair(t, func(p *pair) {
+					old := startRelease[original](p, call)
+					old.read()
+					time.Sleep(deployPeriod / 3)
+					next := startNext(p, call)
+					p.readForTenPeriods(old, next)
+					p.readForTenPeriods(next, old)
+					old.stop()
+					p.readForTenPeriods(next)
+					wantEqual(p, p.reports(), nil)
+				})
+			})
+		}
+	}
+}
+
+func TestWorkersThatOnlyReadGetTheNewShapeOnceTheOldReleaseHasGone(t *testing.T) {
+	inPair(t, func(p *pair) {
+		old := startRelease[original](p, "Interval")
+		old.read()
+		startRelease[renamed](p, "Interval")
+		time.Sleep(3 * deployPeriod)
+		old.stop()
+		time.Sleep(6 * deployPeriod)
+		for range 10 {
+			got, _, err := larder.Get[renamed](p.ctx, p.b, "k")
+			must(p, err)
+			wantBetween(p, "the value's age", time.Since(got.Loaded), 0, deployPeriod)
+			time.Sleep(deployPeriod / 2)
+		}
+	})
+}
+
+func TestShorteningAnEntryReachesItsOtherShape(t *testing.T) {
+	inPair(t, func(p *pair) {
+		startRelease[original](p, "Remember").read()
+		next := startRelease[renamed](p, "Remember")
+		next.read()
+		next.read()
+		_, err := p.a.Touch(p.ctx, "k", time.Second)
+		must(p, err)
+		time.Sleep(time.Second)
+		wantEqual(p, time.Since(next.read()), 0)
+	})
+}

@@ -1,0 +1,49 @@
+package larder_test
+
+import (
+	"bytes"
+	"log"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/store"
+)
+
+func TestAnOutageIsReportedAboutOnceASecond(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.fail(store.ErrUnavailable, commonMethods...)
+		for _, key := range numbered(1000) {
+			p.load(call, p.b.Scope(key), key, instant("v"))
+			time.Sleep(10 * time.Millisecond)
+		}
+		wantBetween(p, "reports in 10 s", len(p.reports()), 9, 11)
+		wantEqual(p, p.stats().Errors, 1000)
+	})
+}
+
+func TestErrorsOtherThanAnOutageAreAllReported(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.fail(store.ErrFull, "Set")
+		for _, key := range numbered(10) {
+			p.load(call, p.b, key, instant("v"))
+		}
+		wantEqual(p, len(p.reports()), 10)
+	})
+}
+
+func TestTheDefaultOnErrorDoesNotLogAWholeKey(t *testing.T) {
+	var logged bytes.Buffer
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged) // slog's default handler writes there
+	c := open(t, larder.Options{})
+	for _, token := range []string{"839201", "session:0123456789abcdef0123456789abcdef"} {
+		logged.Reset()
+		_, err := larder.Remember(t.Context(), c, token, time.Hour, instant(strings.Repeat("v", 3<<20)))
+		must(t, err)
+		if line := logged.String(); !strings.Contains(line, "too large") || strings.Contains(line, token) {
+			t.Errorf("it logged %q", line)
+		}
+	}
+}

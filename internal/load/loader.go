@@ -1,0 +1,150 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/larder/larder/store"
+)
+
+// loaderContext is the context that a loader gets. It tells a load that the
+// loader starts which keys are being loaded around it.
+type loaderContext struct {
+	context.Context
+	op    *Op
+	outer *loaderContext
+	ended atomic.Bool // the context may outlive the load
+
+	flights []*attempt
+	index   sync.Once
+	keys    map[store.Key]bool // made when a nested load first asks
+}
+
+type loaderKey struct{}
+
+func (op *Op) loaderContext(ctx context.Context) context.Context {
+	l := &op.loader
+	l.Context, l.op, l.outer, l.flights = ctx, op, enclosingLoad(ctx), op.led
+	return l
+}
+
+func (l *loaderContext) Value(key any) any {
+	if key == (loaderKey{}) {
+		return l
+	}
+	return l.Context.Value(key)
+}
+
+// enclosingLoad returns the innermost load that ctx belongs to and that has not ended.
+func enclosingLoad(ctx context.Context) *loaderContext {
+	l, _ := ctx.Value(loaderKey{}).(*loaderContext)
+	for l != nil && l.ended.Load() {
+		l = l.outer
+	}
+	return l
+}
+
+// Outside returns a context for work that no enclosing load waits for.
+func Outside(ctx context.Context) context.Context { return context.WithValue(ctx, loaderKey{}, nil) }
+
+// isLoading reports whether l, or a load around it, is loading key.
+func (l *loaderContext) isLoading(g *Group, key store.Key) bool {
+	for ; l != nil; l = l.outer {
+		if l.op.group != g || l.ended.Load() {
+			continue
+		}
+		l.index.Do(func() {
+			l.keys = make(map[store.Key]bool, len(l.flights))
+			for _, f := range l.flights {
+				l.keys[f.Key] = true
+			}
+		})
+		if l.keys[key] {
+			return true
+		}
+	}
+	return false
+}
+
+// runDetached is run for a load that may outlive its caller. The loader gets the values of ctx
+// but not its cancellation, and the caller may leave before it ends.
+func (op *Op) runDetached(ctx context.Context, loader Loader) error {
+	g := op.group
+	detached, cancel := g.Background.Detach(ctx)
+	result, left := make(chan error), make(chan bool, 1)
+	first := op.led[0].Key
+	spawned := g.Background.Go(func() {
+		defer cancel()
+		err := op.run(detached, WithRecover(loader, op.limit()))
+		select {
+		case result <- err:
+		case reserved := <-left:
+			if reserved {
+				g.Background.Free()
+				g.Report(op.call.Op, first, err)
+			}
+		}
+	})
+	if !spawned {
+		cancel()
+		op.Abandon(ctx, nil)
+		return Interrupted{store.ErrClosed}
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+	case <-g.Background.Context().Done():
+	}
+	reserved := g.Background.Reserve()
+	if !reserved {
+		cancel() // too many loads are running for nobody
+	}
+	left <- reserved
+	return g.interruption(ctx)
+}
+
+var errGoexit = errors.New("the loader called runtime.Goexit")
+
+// WithRecover returns a loader that cannot harm its caller. It turns a panic or
+// runtime.Goexit into an error, and gives up after limit even if the loader
+// ignores its context.
+func WithRecover(loader Loader, limit time.Duration) Loader { return recovering{loader, limit} }
+
+type recovering struct {
+	loader Loader
+	limit  time.Duration
+}
+
+func (r recovering) Load(ctx context.Context, names []string) ([]Result, error) {
+	type returned struct {
+		results []Result
+		err     error
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.limit)
+	defer cancel()
+	done := make(chan returned, 1)
+	go func() {
+		out := returned{err: errGoexit}
+		defer func() {
+			if cause := recover(); cause != nil {
+				out.err = fmt.Errorf("the loader panicked: %v\n%s", cause, debug.Stack())
+			}
+			done <- out
+		}()
+		out.results, out.err = r.loader.Load(ctx, names)
+	}()
+	timer := time.NewTimer(r.limit)
+	defer timer.Stop()
+	select {
+	case out := <-done:
+		return out.results, out.err
+	case <-timer.C:
+		return nil, fmt.Errorf("the loader took longer than its timeout of %v: %w", r.limit, context.DeadlineExceeded)
+	}
+}

@@ -1,0 +1,222 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+
+	"github.com/larder/larder/internal/background"
+	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/entry"
+	"github.com/larder/larder/internal/flight"
+	"github.com/larder/larder/store"
+)
+
+// Config is what the loads of one cache have in common.
+type Config struct {
+	LockWait    time.Duration
+	LoadTimeout time.Duration
+	Counters    *store.Counters
+	Background  *Background
+	Clock       *cpu.Stopwatch
+
+	// Report hears the errors that have no caller to return to.
+	Report func(op string, key store.Key, err error)
+}
+
+// Group is one process's loads on one store.
+type Group struct {
+	Config
+	Store *entry.Store
+
+	leaseTerm time.Duration // from the store's traits
+	seed      maphash.Seed
+	flights   flight.List[store.Key, progress]
+	unguarded atomic.Int64 // flights with no lease to go by; while 0, writes need not look
+	sightings sightings
+}
+
+// NewGroup returns the group for a store.
+func NewGroup(s store.Store, c Config) *Group {
+	return &Group{Config: c, Store: entry.NewStore(s), leaseTerm: s.Traits().LeaseTerm, seed: maphash.MakeSeed()}
+}
+
+// Call is what one call of the cache asks of its loads, through all their rounds.
+type Call struct {
+	Op       string        // its name in errors
+	Tags     []string      // for every result
+	LateTags bool          // a result may bring tags of its own
+	TTL      time.Duration // about how long the results will be kept
+	Pinned   bool          // the results are an interval's
+
+	Timeout time.Duration // in place of LoadTimeout, if it is not 0
+	Detach  bool          // the load may outlive its caller
+
+	// StoreErr is why the caller's lookup failed. The store is not asked again.
+	StoreErr error
+
+	// StillDue, if it is not nil, is asked once the leases are held. If it says
+	// no, they are given back and nothing is loaded.
+	StillDue func(ctx context.Context) bool
+
+	// OnRun, if it is not nil, hears how the loader did, while the key's lease still
+	// stands. It is called once more if the result then cannot be stored.
+	OnRun func(ctx context.Context, s *entry.Store, key store.Key, took time.Duration, err error)
+
+	waitUntil time.Time // when waiting for other processes ends; set by the first wait
+	ran       bool
+}
+
+// Ran reports whether the call has had keys to load itself.
+func (c *Call) Ran() bool { return c.ran }
+
+// Waited reports whether the call has waited for another's load.
+func (c *Call) Waited() bool { return !c.waitUntil.IsZero() }
+
+// Key is a key that a call has to load. Pass the same Key to each round.
+type Key struct {
+	store.Key
+	Seen    uint64 // the version of an entry that is of no use, or 0
+	Lineage uint64 // for a variant, that of the key's own entry
+
+	// Refresh says that the caller has a value already. It then loads only if it
+	// wins the lease at once, and waits for nobody.
+	Refresh bool
+
+	// Alone says that results are not being shared. The caller then loads for
+	// itself and waits for nobody. It stores its result if it won the lease.
+	Alone bool
+
+	flight   *attempt
+	mode     joinMode
+	result   *Result   // of a flight that the caller shared
+	waitedOn store.Key // the key, once the caller has waited for a flight of it
+	outraced int       // times that the store had an entry which a lookup then did not find
+}
+
+// Result returns what came of the last round, and whether the caller's own
+// loader gave it. Call it only once Load has returned, and not with an Interrupted.
+func (k *Key) Result() (r *Result, own bool) {
+	if r = k.result; k.mode == lead {
+		r, own = k.flight.Data.result, true
+	}
+	if r == nil {
+		return &Result{}, false
+	}
+	return r, own && r.Outcome != Retry
+}
+
+// Stored reports whether the store raised no error over the caller's own result.
+func (k *Key) Stored() bool { return k.mode != lead || k.flight.Data.storeErr == nil }
+
+// Loader returns a Result for each name, in order.
+type Loader interface {
+	Load(ctx context.Context, names []string) ([]Result, error)
+}
+
+// Outcome says how the load of one key ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Retry      Outcome = iota // nothing came of it, so look the key up again
+	Loaded                    // there is a value for everybody
+	Absent                    // the origin has no such thing; with a TTL, that is remembered
+	Private                   // the value is for the loader's caller only, and the old one goes
+	Unstorable                // likewise, but Err says why, and the old value stays
+	Failed                    // the loader returned Err
+)
+
+// Result is what a loader gave for one key.
+type Result struct {
+	Outcome Outcome
+	Format  store.Format
+	Value   []byte // encoded; its spare capacity is the protocol's to use
+	TTL     time.Duration
+	Fresh   time.Duration // for Flexible, the part of TTL before the value is stale
+	Tags    []string      // beyond the call's
+	Own     any           // the loader's value as it was, if it is Private or Unstorable
+	Err     error
+}
+
+// ErrNotFound is a loader's word that the origin has no such thing.
+var ErrNotFound = errors.New("not found")
+
+var errOwnKey = errors.New("a load asked for the key that it is loading")
+
+// Interrupted is why a caller stopped, as opposed to a loader's error.
+type Interrupted struct{ Cause error }
+
+func (i Interrupted) Error() string { return i.Cause.Error() }
+func (i Interrupted) Unwrap() error { return i.Cause }
+
+func (g *Group) interruption(ctx context.Context) error {
+	if g.Background.Closed() {
+		return Interrupted{store.ErrClosed}
+	}
+	if err := ctx.Err(); err != nil {
+		return Interrupted{err}
+	}
+	return nil
+}
+
+// attempt is a flight of this package.
+type attempt = flight.Flight[store.Key, progress]
+
+// progress is the state of a flight.
+type progress struct {
+	op *Op // the leader's; its tags are set before token is
+
+	// token is the lease that the flight holds or is blocked by. While that lease
+	// stands, nobody has written the key.
+	token atomic.Uint64
+
+	// unguarded is set if there is no lease to go by. Then only this process's
+	// own writes can void the flight, which they do by taking it off the list.
+	unguarded atomic.Bool
+
+	base   uint64  // the Key's Lineage
+	result *Result // for the waiters, once the flight has finished
+
+	// Only the leader uses these.
+	key      *Key
+	state    state
+	lineage  uint64 // to store with the result
+	took     time.Duration
+	storeErr error
+}
+
+type state uint8
+
+const (
+	started   state = iota
+	leased          // it holds the lease, and may store
+	blocked         // another process holds the lease
+	noLease         // it loads, but stores nothing and releases nothing
+	committed       // its write has ended the lease
+	finished
+)
+
+// Background is the goroutines of one cache, and a bound on the loads among them
+// that no caller waits for.
+type Background struct {
+	*background.Group
+	unattended atomic.Int64
+}
+
+// MaxUnattended is the most loads of one cache that run with no caller waiting.
+const MaxUnattended = 256
+
+// Reserve takes a place for an unattended load, if there is one. Free gives it back.
+func (b *Background) Reserve() bool {
+	if b.unattended.Add(1) > MaxUnattended {
+		b.Free()
+		return false
+	}
+	return true
+}
+
+// Free undoes a Reserve that succeeded.
+func (b *Background) Free() { b.unattended.Add(-1) }

@@ -1,0 +1,109 @@
+package larder_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/store"
+)
+
+func (p *pair) isLocked() bool {
+	held, err := p.a.Locks(p.ctx)
+	must(p, err)
+	return len(held) > 0
+}
+
+func TestWithLockHoldsItsLockUntilItsFunctionReturns(t *testing.T) {
+	inPair(t, func(p *pair) {
+		ctx, cancel := context.WithCancel(p.ctx)
+		defer cancel()
+		must(p, p.b.WithLock(ctx, "l", func(ctx context.Context, _ uint64) error {
+			time.Sleep(5 * time.Minute)
+			wantError(p, ctx.Err(), nil)
+			cancel() // the function may need a while to wind down
+			time.Sleep(5 * time.Minute)
+			wantEqual(p, p.isLocked(), true)
+			return nil
+		}))
+		wantEqual(p, p.isLocked(), false)
+	})
+}
+
+func TestWithLockWaitsUntilItsContextEnds(t *testing.T) {
+	inPair(t, func(p *pair) {
+		_, err := p.a.Lock(p.ctx, "l", time.Hour)
+		must(p, err)
+		ctx, cancel := context.WithTimeout(p.ctx, time.Minute)
+		defer cancel()
+		err = p.b.WithLock(ctx, "l", func(context.Context, uint64) error { return errors.New("it ran without the lock") })
+		wantError(p, err, context.DeadlineExceeded)
+
+		// The wait does not count against the lock's own time.
+		must(p, p.b.WithLock(p.ctx, "l", func(ctx context.Context, _ uint64) error {
+			p.wantElapsed(time.Hour)
+			time.Sleep(time.Minute)
+			return context.Cause(ctx)
+		}))
+	})
+}
+
+func TestWithLockOutlastsABriefOutage(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, p.b.WithLock(p.ctx, "l", func(ctx context.Context, _ uint64) error {
+			p.faults.fail(store.ErrUnavailable, "Renew")
+			time.Sleep(4 * time.Second)
+			p.faults.fail(nil, "Renew")
+			time.Sleep(time.Minute)
+			return context.Cause(ctx)
+		}))
+	})
+}
+
+func TestWithLockStopsItsFunctionBeforeALockThatCannotBeRenewedEnds(t *testing.T) {
+	for name, fault := range map[string]func(context.Context) error{
+		"renewals fail": func(context.Context) error { return store.ErrUnavailable },
+		"renewals hang": func(ctx context.Context) error {
+			_, err := takingUnlessCancelled(time.Hour, "")(ctx)
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inPair(t, func(p *pair) {
+				err := p.b.WithLock(p.ctx, "l", func(ctx context.Context, _ uint64) error {
+					time.Sleep(time.Minute)
+					p.faults.before(fault, "Renew")
+					_, err := takingUnlessCancelled(time.Minute, "")(ctx)
+					wantError(p, context.Cause(ctx), larder.ErrLockLost)
+					wantEqual(p, p.isLocked(), true)
+					return err
+				})
+				wantError(p, err, larder.ErrLockLost)
+			})
+		})
+	}
+}
+
+func TestWithLockReportsALossThatItsFunctionDidNotNotice(t *testing.T) {
+	inPair(t, func(p *pair) {
+		err := p.a.WithLock(p.ctx, "l", func(ctx context.Context, fence uint64) error {
+			_, err := p.store.Release(ctx, store.Key{Space: store.Locks, Name: "l"}, fence)
+			return err
+		})
+		wantError(p, err, larder.ErrLockLost)
+	})
+}
+
+func TestCloseStopsTheFunctionOfWithLock(t *testing.T) {
+	inPair(t, func(p *pair) {
+		err := p.a.WithLock(p.ctx, "l", func(ctx context.Context, _ uint64) error {
+			must(p, p.a.Close())
+			_, err := takingUnlessCancelled(10*time.Second, "")(ctx)
+			wantError(p, err, context.Canceled)
+			return err
+		})
+		wantError(p, err, larder.ErrLockLost)
+	})
+}

@@ -1,0 +1,122 @@
+package larder_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/store"
+)
+
+// flood writes many more entries, each with a tag, than the store has room for.
+func (p *pair) flood() {
+	for _, key := range numbered(20_000) {
+		must(p, larder.Set(p.ctx, p.a, key, "v", time.Hour, larder.Tags(key)))
+	}
+}
+
+func TestAPinnedEntryAndItsTagsAreNeverEvicted(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.Set(p.ctx, p.a, "plain", "v", time.Hour, larder.Tags("t")))
+		must(p, larder.Set(p.ctx, p.a, "set", "v", time.Hour, larder.Pinned(), larder.Tags("t")))
+		_, err := larder.Add(p.ctx, p.a, "added", "v", time.Hour, larder.Pinned(), larder.Tags("u"))
+		must(p, err)
+		_, err = larder.Update(p.ctx, p.a, "updated", time.Hour, func(string, bool) (string, error) { return "v", nil },
+			larder.Pinned(), larder.TagsFrom(func(v string) []string { return []string{v} }))
+		must(p, err)
+		p.flood()
+		for key, want := range map[string]string{"plain": "", "set": "v", "added": "v", "updated": "v"} {
+			wantEqual(p, p.get(p.b, key), want)
+		}
+	})
+}
+
+func TestCountersAndPinnedEntriesLeaveRoomForLocksAndIntervals(t *testing.T) {
+	for name, pin := range map[string]func(p *pair, key string) error{
+		"counters": func(p *pair, key string) error {
+			_, err := p.a.Increment(p.ctx, key, 1, time.Hour)
+			return err
+		},
+		"pinned entries": func(p *pair, key string) error { return larder.Set(p.ctx, p.a, key, "v", time.Hour, larder.Pinned()) },
+		"tagged pinned entries": func(p *pair, key string) error {
+			return larder.Set(p.ctx, p.a, key, "v", time.Hour, larder.Pinned(), larder.Tags(key))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inPairWith(t, 10_000, larder.Options{}, func(p *pair) {
+				var err error
+				for _, key := range numbered(10_000) {
+					err = pin(p, key)
+				}
+				wantError(p, err, larder.ErrFull)
+
+				_, err = p.a.TryLock(p.ctx, "l", time.Hour)
+				wantError(p, err, nil)
+				var loads atomic.Int64
+				p.interval(p.a, time.Minute, counting(&loads, instant("v")), larder.Tags("t"))
+				time.Sleep(10*time.Minute - time.Second)
+				wantEqual(p, p.get(p.b, "k"), "v")
+				wantEqual(p, loads.Load(), 10)
+				wantEqual(p, p.reports(), nil)
+				must(p, larder.Set(p.ctx, p.a, "plain", "v", time.Hour))
+			})
+		})
+	}
+}
+
+func TestATouchedEntryKeepsItsTags(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.Set(p.ctx, p.a, "session", "v", time.Minute, larder.Tags("user")))
+		for range 10 {
+			time.Sleep(time.Minute - time.Nanosecond)
+			wantEqual(p, p.get(p.a, "session"), "v")
+			found, err := p.b.Touch(p.ctx, "session", time.Minute)
+			must(p, err)
+			wantEqual(p, found, true)
+		}
+		time.Sleep(time.Minute)
+		wantEqual(p, p.get(p.a, "session"), "")
+	})
+}
+
+func TestShorteningOneEntrySparesOthersWithItsTag(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.SetMany(p.ctx, p.a, map[string]string{"short": "v", "long": "v"}, time.Hour, larder.Tags("t")))
+		_, err := p.a.Touch(p.ctx, "short", time.Second)
+		must(p, err)
+		time.Sleep(time.Minute)
+		wantEqual(p, p.get(p.b, "long"), "v")
+	})
+}
+
+func TestAnUpdateThatKeepsLosingEndsWithItsContext(t *testing.T) {
+	inPair(t, func(p *pair) {
+		ctx, cancel := context.WithTimeout(p.ctx, time.Second)
+		defer cancel()
+		_, err := larder.Update(ctx, p.a, "k", time.Hour, func(old string, _ bool) (string, error) {
+			time.Sleep(300 * time.Millisecond)
+			if time.Since(p.start) > time.Minute {
+				return "", errors.New("it went on long after its context ended")
+			}
+			return old, larder.Set(p.ctx, p.b, "k", "rival's", time.Hour)
+		})
+		wantError(p, err, context.DeadlineExceeded)
+		wantEqual(p, p.get(p.a, "k"), "rival's")
+	})
+}
+
+func TestAnUpdateWhoseWriteMayHaveHappenedIsNotRunAgain(t *testing.T) {
+	inPair(t, func(p *pair) {
+		p.faults.fail(store.ErrUnavailable, "Set")
+		changes := 0
+		_, err := larder.Update(p.ctx, p.b, "k", time.Hour, func(int, bool) (int, error) {
+			changes++
+			return changes, nil
+		})
+		wantError(p, err, larder.ErrUnavailable)
+		wantEqual(p, changes, 1)
+	})
+}
