@@ -91,31 +91,43 @@ func (call *loadCall[V]) revalidate(ctx context.Context, l *lookup[V]) {
 	if !c.background.Reserve() {
 		return
 	}
-	id := staleEntry{c.key(store.Entries, l.name), l.Version}
-	if _, taken := c.revalidating.LoadOrStore(id, struct{}{}); taken {
+	if !call.claimStale(l) {
 		c.background.Free()
 		return
 	}
-	k := &call.oneKey
-	k.lookup = *l
 	c.background.Go(func() {
 		defer c.background.Free()
 		ctx, cancel := c.background.Detach(load.Outside(ctx))
 		defer cancel()
-		ran, err := call.refresh(ctx, k)
-		c.report("refresh", id.key, err)
-		if ran && err == nil && k.key.Stored() {
-			c.revalidating.Delete(id)
-			return
-		}
-		// Readers start no other attempt for half as long as the entry has been
-		// stale. So retries back off, with no count to keep.
-		delay := minRetry
-		if ran || !k.key.Stored() {
-			delay = min(max(store.Now().Sub(staleAt(&k.Info, call.request.TTL))/2, minRetry), maxRetry)
-		}
-		time.AfterFunc(delay, func() { c.revalidating.Delete(id) })
+		call.reloadStale(ctx)
 	})
+}
+
+// claimStale makes this call the process's one reloader of a stale entry, unless
+// there is another. If it succeeds, reloadStale must follow.
+func (call *loadCall[V]) claimStale(l *lookup[V]) bool {
+	call.oneKey.lookup = *l
+	_, taken := call.c.revalidating.LoadOrStore(staleEntry{call.c.key(store.Entries, l.name), l.Version}, struct{}{})
+	return !taken
+}
+
+// reloadStale refreshes the claimed entry, and then ends the claim.
+func (call *loadCall[V]) reloadStale(ctx context.Context) {
+	c, k := call.c, &call.oneKey
+	id := staleEntry{c.key(store.Entries, k.name), k.Version}
+	ran, err := call.refresh(ctx, k)
+	c.report("refresh", id.key, err)
+	if ran && err == nil && k.key.Stored() {
+		c.revalidating.Delete(id)
+		return
+	}
+	// Readers start no other attempt for half as long as the entry has been
+	// stale. So retries back off, with no count to keep.
+	delay := minRetry
+	if ran || !k.key.Stored() {
+		delay = min(max(store.Now().Sub(staleAt(&k.Info, call.request.TTL))/2, minRetry), maxRetry)
+	}
+	time.AfterFunc(delay, func() { c.revalidating.Delete(id) })
 }
 
 // refresh runs the loader for a key if it wins the lease at once, and reports

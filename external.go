@@ -1,0 +1,154 @@
+package larder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/larder/larder/internal/external"
+)
+
+func init() {
+	external.Of = func(cache any) external.Cache { return externalCache{cache.(*Cache)} }
+}
+
+// externalCache implements external.Cache, for the FrankenPHP extension. Each
+// method is the part of Get, Remember, Flexible or Interval that comes before
+// or after the point at which the call finds that it needs its loader.
+type externalCache struct{ c *Cache }
+
+// read looks a key up as a value that callers share.
+func (x externalCache) read(ctx context.Context, l *lookup[any], key string) {
+	if l.err = x.c.checkNames(key); l.err == nil {
+		l.reset(x.c, key, true)
+		l.read(ctx, x.c)
+	}
+}
+
+func externalEntry(l *lookup[any]) external.Entry {
+	return external.Entry{Value: l.value, Found: l.found, Version: l.Version}
+}
+
+func (x externalCache) Get(ctx context.Context, key string) (external.Entry, error) {
+	var l lookup[any]
+	x.read(ctx, &l, key)
+	x.c.countRead(l.found)
+	return externalEntry(&l), x.c.fail("get", key, l.err)
+}
+
+func (x externalCache) GetMany(ctx context.Context, keys []string) (map[string]external.Entry, error) {
+	err := x.c.checkNames(keys...)
+	if err != nil {
+		return nil, x.c.fail("get many", only(keys), err)
+	}
+	entries := make(map[string]external.Entry, len(keys))
+	lookupMany(ctx, x.c, keys, true, func(l *lookup[any]) {
+		x.c.countRead(l.found)
+		entries[l.name] = externalEntry(l)
+		if err == nil {
+			err = x.c.fail("get many", l.name, l.err)
+		}
+	})
+	return entries, err
+}
+
+func (x externalCache) Lookup(ctx context.Context, key string, fresh time.Duration) (e external.Entry, due bool) {
+	var l lookup[any]
+	x.read(ctx, &l, key)
+	x.c.countRead(l.answersLoad())
+	switch {
+	case !l.found || !l.answersLoad():
+		return external.Entry{}, false
+	case fresh == 0:
+		return externalEntry(&l), x.c.shouldRefreshEarly(&l.Info)
+	default:
+		return externalEntry(&l), x.c.isStale(&l.Info, fresh) && !x.c.isRevalidating(key, l.Version)
+	}
+}
+
+func (x externalCache) Load(ctx context.Context, r external.Request, loader external.Loader) (external.Entry, error) {
+	call, err := x.newCall(r, loader)
+	if err != nil {
+		return external.Entry{}, err
+	}
+	var l lookup[any]
+	x.read(ctx, &l, r.Key)
+	if l.answersLoad() {
+		return externalEntry(&l), nil
+	}
+	value, err := call.resolveOne(ctx, &l)
+	if errors.Is(err, ErrNotFound) {
+		return external.Entry{}, nil // a Go worker's load found that there is no such thing
+	}
+	return external.Entry{Value: value, Found: err == nil}, err
+}
+
+func (x externalCache) Refresh(ctx context.Context, r external.Request, version uint64, loader external.Loader) error {
+	call, err := x.newCall(r, loader)
+	if err != nil {
+		return err
+	}
+	var l lookup[any]
+	x.read(ctx, &l, r.Key)
+	switch {
+	case !l.found || l.Version != version:
+		// Somebody has written the key since the Lookup.
+	case r.Stale == 0:
+		_, err = call.resolveOne(ctx, &l)
+	case call.claimStale(&l):
+		call.reloadStale(ctx)
+	}
+	return err
+}
+
+// newCall returns the call of Remember or Flexible, with the ttl that the loader returns.
+func (x externalCache) newCall(r external.Request, loader external.Loader) (*loadCall[any], error) {
+	op := "remember"
+	if r.Stale != 0 {
+		op = "flexible"
+	}
+	var ttl time.Duration
+	opts := []Option{Tags(r.Tags...), TTLFrom(func(any) time.Duration { return ttl })}
+	// The call's own ttl then says only how long the tags are held for the load.
+	call, err := newLoadCall[any](x.c, op, x.c.options.LoadTimeout, opts)
+	if err = cmp.Or(x.c.checkNames(r.Key), err); err != nil {
+		return nil, x.c.fail(op, r.Key, err)
+	}
+	call.stale = r.Stale
+	call.loadOne = func(ctx context.Context) (value any, err error) {
+		value, ttl, err = loader(ctx)
+		return value, err
+	}
+	return call, nil
+}
+
+func (x externalCache) LoadInterval(ctx context.Context, spec external.Interval, loader external.Loader) (external.Entry, error) {
+	iv, err := x.newInterval(spec, loader)
+	if err != nil {
+		return external.Entry{}, err
+	}
+	l := lookup[any]{readOnly: true}
+	l.loadInterval(ctx, x.c, iv)
+	return externalEntry(&l), l.err
+}
+
+func (x externalCache) RunInterval(ctx context.Context, spec external.Interval, loader external.Loader) (time.Duration, error) {
+	iv, err := x.newInterval(spec, loader)
+	if err != nil {
+		return 0, err
+	}
+	iv.keepAlive(ctx)
+	return iv.turn(ctx), nil
+}
+
+// newInterval returns an interval that is never started. It takes its lease only
+// in RunInterval, so a process whose workers are idle never wins a run.
+func (x externalCache) newInterval(spec external.Interval, loader external.Loader) (*interval[any], error) {
+	load := func(ctx context.Context) (any, error) {
+		value, _, err := loader(ctx)
+		return value, err
+	}
+	iv, err := newInterval(x.c, spec.Key, spec.Every, load, []Option{Tags(spec.Tags...)})
+	return iv, x.c.fail("interval", spec.Key, err)
+}
