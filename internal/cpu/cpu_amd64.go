@@ -21,3 +21,8 @@ func Publish(word *atomic.Uint64, v uint64) { *(*uint64)(unsafe.Pointer(word)) =
 
 // Relax pauses a spinning processor for a moment.
 func Relax()
+
+// Prefetch starts to bring the memory at p into the processor's cache.
+//
+//go:noescape
+func Prefetch(p unsafe.Pointer)

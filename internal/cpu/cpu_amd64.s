@@ -12,3 +12,9 @@ TEXT ·Ticks(SB), NOSPLIT|NOFRAME, $0-8
 TEXT ·Relax(SB), NOSPLIT|NOFRAME, $0-0
 	PAUSE
 	RET
+
+// func Prefetch(p unsafe.Pointer)
+TEXT ·Prefetch(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ       p+0(FP), AX
+	PREFETCHT0 (AX)
+	RET

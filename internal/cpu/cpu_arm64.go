@@ -1,5 +1,7 @@
 package cpu
 
+import "unsafe"
+
 // window is a quarter of Lag.
 var window = frequency() / 4000
 
@@ -15,3 +17,8 @@ func Fence()
 
 // Relax pauses a spinning processor for a moment.
 func Relax()
+
+// Prefetch starts to bring the memory at p into the processor's cache.
+//
+//go:noescape
+func Prefetch(p unsafe.Pointer)

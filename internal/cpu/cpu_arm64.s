@@ -21,3 +21,9 @@ TEXT ·Fence(SB), NOSPLIT|NOFRAME, $0-0
 TEXT ·Relax(SB), NOSPLIT|NOFRAME, $0-0
 	ISB $15
 	RET
+
+// func Prefetch(p unsafe.Pointer)
+TEXT ·Prefetch(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD p+0(FP), R0
+	PRFM (R0), PLDL1KEEP
+	RET

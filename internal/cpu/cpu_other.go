@@ -2,7 +2,10 @@
 
 package cpu
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // With no counter, Clock always reads the real time.
 const window = 0
@@ -19,3 +22,6 @@ func Fence() {
 
 // Relax pauses a spinning processor for a moment.
 func Relax() { Fence() }
+
+// Prefetch does nothing on this processor.
+func Prefetch(unsafe.Pointer) {}

@@ -36,6 +36,9 @@ const (
 // an empty slot.
 func FingerprintOf(hash uint64) Word { return max(Word(hash>>32)&Fingerprint, 1<<FingerprintShift) }
 
+// Matches reports whether want is the Fingerprint and the Lease flag of w.
+func (w Word) Matches(want Word) bool { return w&(Fingerprint|Lease) == want }
+
 // Address returns where the slot's record is, or 0.
 func (w Word) Address() uint32 { return uint32(w >> 32) }
 
@@ -57,6 +60,15 @@ const (
 
 // Load returns the content of slot i.
 func (b *Bucket) Load(i int) Word { return Word(b.slots[i].Load()) }
+
+// Find returns the first slot from i on that has the Fingerprint and the Lease
+// flag of want, or PerBucket.
+func (b *Bucket) Find(i int, want Word) int {
+	for uint(i) < PerBucket && !b.Load(i).Matches(want) {
+		i++
+	}
+	return i
+}
 
 // Publish makes slot i name another record, or none, and returns what the slot
 // held. It is the one store that publishes a change, and it invalidates the

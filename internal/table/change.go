@@ -24,6 +24,7 @@ func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint6
 	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
 	// By fields: a wide load of what was just stored in pieces would stall.
 	c.key.Space, c.key.Scope, c.key.Name = key.Space, key.Scope, key.Name
+	prefetch(&c.buckets[c.home(hash)]) // it arrives while we take the lock and read the clock
 	return c.acquire(ctx)
 }
 

@@ -29,8 +29,8 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	case r.keyShape.space() == store.Tags:
 		return w | slot.Uses // losing a tag would cost all its entries
 	}
-	if ghost, mark := s.ghost(r.hash); *ghost == mark {
-		*ghost = 0
+	if i, mark := s.ghostOf(r.hash); s.ghosts[i] == mark {
+		s.ghosts[i] = 0
 		crashPoint()
 		return w | 1
 	}
@@ -39,15 +39,16 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 			s.promote(front)
 		}
 	}
-	s.smallQueue[int(s.queue.first+s.queue.length)%len(s.smallQueue)] = s.ticket(p, w)
+	*s.queued(s.queue.length) = s.ticket(p, w)
 	crashPoint()
 	s.queue.length++
 	crashPoint()
 	return w | slot.Probation
 }
 
-func (s *shard) ghost(hash uint64) (*uint16, uint16) {
-	return &s.ghosts[scale(uint32(hash), len(s.ghosts))], uint16(hash>>32) | 1
+// ghostOf returns where a hash's ghost would be, and what it would hold.
+func (s *shard) ghostOf(hash uint64) (index int, mark uint16) {
+	return scale(uint32(hash), len(s.ghosts)), uint16(hash>>32) | 1
 }
 
 // ticket is a place and, in the bits left over, its key's fingerprint.
@@ -57,16 +58,33 @@ func (s *shard) ticket(p place, w slot.Word) uint32 {
 
 func (s *shard) placeBits() int { return bits.Len(uint(placeAt(len(s.buckets), 0))) }
 
+// queued returns the ticket that is n from the front of the queue.
+func (s *shard) queued(n uint32) *uint32 {
+	return &s.smallQueue[(s.queue.first+n)%uint32(len(s.smallQueue))]
+}
+
+// placeIn returns a ticket's place. A damaged ticket gives some other place.
+func (s *shard) placeIn(ticket uint32) place {
+	p := place(ticket & (1<<s.placeBits() - 1))
+	return placeAt(min(p.bucket(), len(s.buckets)-1), min(int(p&7), slot.PerBucket-1))
+}
+
 // dequeue returns the place at the front of the queue, or nowhere if the entry
 // that took the ticket is no longer on probation there.
 func (s *shard) dequeue() place {
-	ticket := s.smallQueue[int(s.queue.first)%len(s.smallQueue)]
-	s.queue.first, s.queue.length = (s.queue.first+1)%uint32(len(s.smallQueue)), s.queue.length-1
-	crashPoint()
-	p := place(ticket & (1<<s.placeBits() - 1))
-	if p.bucket() >= len(s.buckets) || p&7 >= slot.PerBucket {
-		return nowhere
+	// Eviction is mostly a wait for memory, so fetch the next victims early:
+	// first the bucket, and a few turns later the record that it names.
+	prefetch(&s.buckets[s.placeIn(*s.queued(4)).bucket()])
+	if w := s.load(s.placeIn(*s.queued(2))); w&slot.Uses == 0 {
+		r, _ := s.t.inPage(w.Address())
+		prefetch(r)
 	}
+
+	ticket := *s.queued(0)
+	s.queue.first = (s.queue.first + 1) % uint32(len(s.smallQueue))
+	s.queue.length--
+	crashPoint()
+	p := s.placeIn(ticket)
 	if w := s.load(p); w&slot.Probation == 0 || s.ticket(p, w) != ticket {
 		return nowhere
 	}
@@ -96,8 +114,8 @@ func (s *shard) evict(keep place, rowsOnly bool) bool {
 			s.promote(p)
 		default:
 			victim = p
-			ghost, mark := s.ghost(s.recordAt(p).hash)
-			*ghost = mark
+			i, mark := s.ghostOf(s.recordAt(p).hash)
+			s.ghosts[i] = mark
 			crashPoint()
 		}
 	}

@@ -63,8 +63,8 @@ func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Sta
 	want := slot.FingerprintOf(hash) | kind
 	for b, i := p.bucket(), int(p&7); ; i = 0 {
 		bucket := &s.buckets[b]
-		for ; i < slot.PerBucket; i++ {
-			if stamp := bucket.Watch(i); stamp.Word()&(slot.Fingerprint|slot.Lease) == want {
+		for i = bucket.Find(i, want); i < slot.PerBucket; i = bucket.Find(i+1, want) {
+			if stamp := bucket.Watch(i); stamp.Word().Matches(want) {
 				return placeAt(b, i), stamp
 			}
 		}

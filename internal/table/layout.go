@@ -181,6 +181,8 @@ func (r *record) bytes(offset, n int) []byte {
 	return (*[pageSize]byte)(unsafe.Pointer(r))[recordSize+offset:][:n]
 }
 
+func prefetch[T any](p *T) { cpu.Prefetch(unsafe.Pointer(p)) }
+
 // text views bytes as a string, for as long as they do not change.
 func text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 

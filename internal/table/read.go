@@ -21,6 +21,11 @@ func (t *Table) Get(_ context.Context, key store.Key, dst []byte) (store.Entry, 
 // Read is Get for a caller that has the key's Hash. It fills e, and returns a
 // stamp that is valid while Get would return the same entry or it has expired.
 func (t *Table) Read(key *store.Key, hash uint64, dst []byte, e *store.Entry) (slot.Stamp, bool, error) {
+	s, want := t.shardOf(hash), slot.FingerprintOf(hash)
+	if home := &s.buckets[s.home(hash)]; home.Find(0, want) == slot.PerBucket && !home.Overflow().Has(want) {
+		*e = store.Entry{}
+		return slot.Stamp{}, false, t.errEnded()
+	}
 	stamp, found := t.read(key, hash, 0, dst, e)
 	if found && !t.config.Passive {
 		stamp.Use()
@@ -64,7 +69,7 @@ func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byt
 	s := t.shardOf(hash)
 	home := s.home(hash)
 	stamp := s.buckets[home].Watch(0)
-	if stamp.Word()&(slot.Fingerprint|slot.Lease) != slot.FingerprintOf(hash) {
+	if !stamp.Word().Matches(slot.FingerprintOf(hash)) {
 		var p place
 		p, stamp = s.candidate(placeAt(home, 1), hash, 0)
 		if p == nowhere {

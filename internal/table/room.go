@@ -38,8 +38,13 @@ const (
 // never wait for each other in a circle. The pages that it gathers are out of
 // others' reach, which is why the largest value bounds the number of shards.
 func (c *change) makeRoom(r *allocRequest) error {
-	if r.place == nowhere && c.due(c.now) {
-		c.reap(c.now, nowhere)
+	if r.place == nowhere {
+		ghost, _ := c.ghostOf(c.hash)
+		prefetch(&c.ghosts[ghost]) // insert needs these two
+		prefetch(&c.expiryTree[c.leafOf(placeAt(c.home(c.hash), 0))])
+		if c.due(c.now) {
+			c.reap(c.now, nowhere)
+		}
 	}
 	var wait backoff
 	for fruitless, rounds := 0, 0; ; rounds++ {
