@@ -21,7 +21,7 @@ const (
 )
 
 // Counters counts events. It holds no pointers, so it can live in shared
-// memory, and each goroutine mostly has a cache line of it to itself.
+// memory, and each running goroutine mostly has a cache line of it to itself.
 type Counters struct {
 	stripes [cpu.Stripes][8]atomic.Uint64
 }

@@ -4,20 +4,29 @@ package cpu
 
 import (
 	"math/rand/v2"
-	"unsafe"
+	_ "unsafe" // for linkname
 )
 
-const stripeBits = 6
-
 // Stripes is how many values Stripe can return.
-const Stripes = 1 << stripeBits
+const Stripes = 64
 
-// salt tells apart processes whose stacks lie at the same addresses.
-var salt = rand.Uint64()
+// offset tells apart processes, which all number their Ps from 0.
+var offset = rand.Uint64()
 
-// Stripe returns a number that tends to stay the same within a goroutine and
-// to differ between goroutines. It hashes the address of the caller's stack.
+// Stripe returns a number that follows the scheduler's P, so goroutines that run
+// at the same time get different ones, and a new goroutine finds its stripe in
+// the processor's cache. The stride keeps Ps off adjacent cache lines, which
+// some processors fetch in pairs.
 func Stripe() uint64 {
-	var onStack byte
-	return (uint64(uintptr(unsafe.Pointer(&onStack)))>>11 ^ salt) * 0x9e3779b97f4a7c15 >> (64 - stripeBits)
+	p := procPin()
+	procUnpin()
+	return (uint64(p)*3 + offset) % Stripes
 }
+
+// The runtime has promised to keep these two: see go.dev/issue/67401.
+
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
