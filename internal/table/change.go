@@ -30,6 +30,14 @@ func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint6
 
 // find returns the place of the key's entry or lease, expired or not.
 func (c *change) find(kind slot.Word) place {
+	home, want := c.home(c.hash), slot.FingerprintOf(c.hash)|kind
+	if i := c.buckets[home].Find(0, want); i == slot.PerBucket {
+		if !c.buckets[home].Overflow().Has(want) {
+			return nowhere
+		}
+	} else if c.t.hasKey(c.buckets[home].Load(i).Address(), &c.key) {
+		return placeAt(home, i)
+	}
 	p, _ := c.shard.find(&c.key, c.hash, kind)
 	return p
 }
@@ -120,7 +128,9 @@ func (c *change) put(p place, kind slot.Word, item *store.Item, expires store.In
 	} else {
 		s.replace(p, address, w, r, size)
 	}
-	c.endOwnLease()
+	if c.ownLease != nowhere {
+		c.endOwnLease()
+	}
 	return uint64(s.lastVersion), nil
 }
 

@@ -72,7 +72,7 @@ func (c *change) voidLease() {
 // endOwnLease comes after the write, so that a waiter who sees the lease gone
 // finds the entry. Making room may have reclaimed the lease already.
 func (c *change) endOwnLease() {
-	if c.ownLease != nowhere && c.load(c.ownLease)&slot.Lease != 0 {
+	if c.load(c.ownLease)&slot.Lease != 0 {
 		c.remove(c.ownLease)
 	}
 }

@@ -100,13 +100,17 @@ func (t *Table) take(ctx context.Context, l *lock) (fromDead bool, err error) {
 	return false, err
 }
 
+func (l *lock) free() {
+	crashPoint()
+	cpu.Publish(&l.Uint64, 0)
+}
+
 // release frees a lock, given what its holder's deferred call recovered. Writers
 // use addresses from the table under Go's bounds checks, so a runtime error
 // means damage, and becomes *err.
 func (l *lock) release(recovered any, err *error) {
 	if recovered == nil {
-		crashPoint()
-		cpu.Publish(&l.Uint64, 0)
+		l.free()
 		return
 	}
 	l.Store(abandoned)
@@ -166,8 +170,12 @@ func (s *shard) acquire(ctx context.Context) (err error) {
 // unlock must be deferred directly, since it recovers. It may sleep, so it is
 // only for a caller that holds no other lock.
 func (s *shard) unlock(err *error) {
-	othersWait := s.lock.starved || s.lock.overtaken.Load() != 0
-	s.release(recover(), err)
+	recovered, othersWait := recover(), s.lock.starved || s.lock.overtaken.Load() != 0
+	if recovered == nil && s.lock.wake == 0 && s.freePages.count <= s.t.freePageLimit {
+		s.lock.free() // all that release would do, with no call
+	} else {
+		s.release(recovered, err)
+	}
 	if othersWait {
 		s.lock.giveWay()
 	}

@@ -21,16 +21,24 @@ func (t *Table) Get(_ context.Context, key store.Key, dst []byte) (store.Entry, 
 // Read is Get for a caller that has the key's Hash. It fills e, and returns a
 // stamp that is valid while Get would return the same entry or it has expired.
 func (t *Table) Read(key *store.Key, hash uint64, dst []byte, e *store.Entry) (slot.Stamp, bool, error) {
-	s, want := t.shardOf(hash), slot.FingerprintOf(hash)
-	if home := &s.buckets[s.home(hash)]; home.Find(0, want) == slot.PerBucket && !home.Overflow().Has(want) {
-		*e = store.Entry{}
-		return slot.Stamp{}, false, t.errEnded()
-	}
 	stamp, found := t.read(key, hash, 0, dst, e)
 	if found && !t.config.Passive {
 		stamp.Use()
 	}
 	return stamp, found, t.errEnded()
+}
+
+// Lacks is a shortcut for Get of an absent key. It reports true only if the table
+// is usable and has no entry with the hash. If it reports false, ask Read.
+func (t *Table) Lacks(hash uint64) bool {
+	s, want := t.shardOf(hash), slot.FingerprintOf(hash)
+	for b, probes := s.home(hash), 0; probes < 4 && s.buckets[b].Find(0, want) == slot.PerBucket; probes++ {
+		if !s.buckets[b].Overflow().Has(want) {
+			return t.ended.Load() == nil
+		}
+		b = s.after(b, hash)
+	}
+	return false
 }
 
 // GetMany implements store.Store.

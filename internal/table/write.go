@@ -72,7 +72,9 @@ func (t *Table) DeleteIf(ctx context.Context, key store.Key, condition store.Con
 	if p != nowhere {
 		c.remove(p)
 	}
-	c.endOwnLease()
+	if c.ownLease != nowhere {
+		c.endOwnLease()
+	}
 	return true, nil
 }
 
