@@ -77,5 +77,5 @@ func TestIntervalsAndFlexibleGoOnWhenTheClockIsSetBack(t *testing.T) {
 		time.Sleep(time.Hour)
 		run(t, c, "old")
 	})
-	inBubble(t, o, func(t *testing.T, c cache) { run(t, c, "new") })
+	inBubble(t, o, func(t *testing.T, c cache) { run(t, c, "new", "old") })
 }

@@ -28,7 +28,8 @@ func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint6
 	return c.acquire(ctx)
 }
 
-// find returns the place of the key's entry or lease, expired or not.
+// find returns the place of the key's entry or lease, expired or not. Most
+// searches end in the home bucket, and under the lock they need no stamp.
 func (c *change) find(kind slot.Word) place {
 	home, want := c.home(c.hash), slot.FingerprintOf(c.hash)|kind
 	if i := c.buckets[home].Find(0, want); i == slot.PerBucket {

@@ -72,11 +72,6 @@ func (s *shard) free(address uint32, size extent) {
 	if c.spare == 0 {
 		c.spare = address
 		crashPoint()
-		// The class's next write goes here, and the lock after that would wait for it.
-		for block := range min(size.blocks-1, 3) {
-			r, _ := s.t.inPage(address + 1 + block)
-			prefetch(r)
-		}
 	} else {
 		s.closeHole(size.blocks, address)
 	}

@@ -1,12 +1,15 @@
 package memory_test
 
 import (
+	"context"
 	"errors"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/larder/larder"
 	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/table"
 	"github.com/larder/larder/store"
@@ -129,6 +132,30 @@ func TestThrottleDrainsByTheNanosecondAndAllocatesNothing(t *testing.T) {
 		}
 		if n := testing.AllocsPerRun(100, func() { _, _, _ = s.Throttle(t.Context(), key, 1, 50) }); n != 0 {
 			t.Errorf("a call makes %v allocations", n)
+		}
+	})
+}
+
+func TestLocksAndIntervalsGoOnWhenCountersFillTheirShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, ctx := open(t, memory.Options{}), t.Context()
+		counters := fill(t, func(address string) error {
+			_, err := c.Increment(ctx, address, 1, time.Hour)
+			return err
+		})
+		if _, err := c.Lock(ctx, "job", time.Hour); err != nil || counters != 5000 {
+			t.Fatalf("a lock after %d counters: %v", counters, err)
+		}
+		var runs atomic.Int64
+		load := func(context.Context) (int64, error) { return runs.Add(1), nil }
+		if _, err := larder.Interval(c, "rates", time.Minute, load, larder.Tags("money")); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(90 * time.Second)
+		for range 10 {
+			if run, _, err := larder.Get[int64](ctx, c, "rates"); run != 2 {
+				t.Fatalf("got the value of run %d: %v", run, err)
+			}
 		}
 	})
 }

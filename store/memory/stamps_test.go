@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -69,5 +70,27 @@ func TestTheMemoIsNotFooledWhenASlotRecurs(t *testing.T) {
 		if n, _, err := larder.Get[int](t.Context(), c, "k"); n != 2 {
 			t.Errorf("after %d rewrites got %d: %v", rewrites, n, err)
 		}
+	}
+}
+
+func TestLacksNeverDeniesAKeyThatIsThere(t *testing.T) {
+	const keys = 8000 // enough to overflow many buckets
+	s, denied := openTable(t, memory.Options{Size: 1 << 20}), 0
+	for i := range keys {
+		if _, err := s.Set(t.Context(), store.Key{Name: strconv.Itoa(i)}, store.Write{TTL: time.Hour}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range 2 * keys {
+		key := store.Key{Name: strconv.Itoa(i)}
+		if s.Lacks(table.Hash(s.Header().Seed, key.Name)) {
+			denied++
+			if _, found, _ := s.Peek(t.Context(), key); found {
+				t.Fatalf("it denies key %d", i)
+			}
+		}
+	}
+	if denied < keys*8/10 {
+		t.Errorf("it was sure of only %d of %d absent keys", denied, keys)
 	}
 }
