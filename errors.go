@@ -9,7 +9,6 @@ import (
 
 	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/entry"
-	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/store"
 )
 
@@ -18,7 +17,7 @@ var (
 	// ErrNotFound is for a loader to return or wrap when the origin has no such
 	// thing. The key's old value is removed, and the error is returned to the
 	// callers. It is no failure in Stats or OnError. MissTTL remembers it.
-	ErrNotFound = load.ErrNotFound
+	ErrNotFound = errors.New("not found")
 
 	// ErrInvalidKey means that a key, tag or lock name is empty or too long.
 	ErrInvalidKey = errors.New("invalid key")

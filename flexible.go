@@ -117,14 +117,14 @@ func (call *loadCall[V]) reloadStale(ctx context.Context) {
 	id := staleEntry{c.key(store.Entries, k.name), k.Version}
 	ran, err := call.refresh(ctx, k)
 	c.report("refresh", id.key, err)
-	if ran && err == nil && k.key.Stored() {
+	if ran && err == nil && k.key.StoreErr() == nil {
 		c.revalidating.Delete(id)
 		return
 	}
 	// Readers start no other attempt for half as long as the entry has been
 	// stale. So retries back off, with no count to keep.
 	delay := minRetry
-	if ran || !k.key.Stored() {
+	if ran || k.key.StoreErr() != nil {
 		delay = min(max(store.Now().Sub(staleAt(&k.Info, call.request.TTL))/2, minRetry), maxRetry)
 	}
 	time.AfterFunc(delay, func() { c.revalidating.Delete(id) })
@@ -137,5 +137,5 @@ func (call *loadCall[V]) refresh(ctx context.Context, k *pendingKey[V]) (ran boo
 	k.onlyRefresh = true
 	call.loader = load.WithRecover(call.loader, cmp.Or(call.timeout, call.c.options.LoadTimeout))
 	err = call.loadOnce(ctx, []*pendingKey[V]{k})
-	return call.request.Ran(), err
+	return k.key.Ran(), err
 }

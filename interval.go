@@ -12,6 +12,7 @@ import (
 	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/internal/load"
+	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
@@ -41,6 +42,10 @@ type interval[V any] struct {
 	name          string
 	every, maxAge time.Duration
 	template      loadCall[V] // what each of its loads starts from
+
+	// Only turn uses these.
+	seen      memo.Info // the key's own entry, if the last look found a value there
+	unwritten *schedule // the last run, if the store did not take it; its version is the stored one's
 }
 
 // registration is an interval of any type.
@@ -133,35 +138,71 @@ func (iv *interval[V]) newCall() *loadCall[V] {
 // turn runs the loader if a run is due and this worker wins the lease. It
 // returns how long to pause before the next turn.
 func (iv *interval[V]) turn(ctx context.Context) time.Duration {
-	var l lookup[V]
-	s := iv.look(ctx, &l, true).Store
-	key, soon := l.storeKey(iv.c), min(max(iv.every/4, time.Millisecond), watchEvery/2)
-	last, err := readSchedule(ctx, s, key)
+	if wait := iv.dueInIfUnchanged(ctx); wait > 0 {
+		return min(wait, watchEvery)
+	}
+	call := iv.newCall()
+	k := &call.oneKey
+	s := iv.look(ctx, &k.lookup, true).Store
+	if iv.seen = (memo.Info{}); k.answersLoad() && k.Base == 0 && !k.onFallback {
+		iv.seen = k.Info
+	}
+	key, soon := k.storeKey(iv.c), min(max(iv.every/4, time.Millisecond), watchEvery/2)
+	last, err := iv.lastRun(ctx, s, key)
 	if err != nil {
 		iv.report(ctx, err)
 		return soon
 	}
-	if wait := last.dueIn(iv.c.core, iv.every, l.answersLoad()); wait > 0 {
+	if wait := last.dueIn(iv.c.core, iv.every, k.answersLoad()); wait > 0 {
 		return min(wait, watchEvery)
 	}
 
-	call := iv.newCall()
-	call.oneKey.lookup = l
 	call.request.StillDue = func(ctx context.Context) bool {
 		// Another worker may have finished a run since this one looked.
 		now, err := readSchedule(ctx, s, key)
 		return err == nil && now.version == last.version
 	}
-	ran, err := call.refresh(ctx, &call.oneKey)
-	iv.report(ctx, err)
+	ran, loadErr := call.refresh(ctx, k)
+	iv.report(ctx, loadErr)
 	if !ran {
 		return soon
 	}
 	after, err := readSchedule(ctx, s, key)
 	if err != nil || after.version == last.version {
-		return iv.every // the schedule could not be written, but this worker keeps the pace
+		after = last.next(iv.every, 0, cmp.Or(loadErr, k.key.StoreErr()))
+		after.version, after.ended = last.version, store.Now()
+		iv.unwritten = &after
 	}
 	return min(after.dueIn(iv.c.core, iv.every, true), watchEvery)
+}
+
+// dueInIfUnchanged returns how long it is until the next run, if the entry that
+// the last turn saw is still there, and otherwise 0. It does not read the value,
+// which may be large and far away.
+func (iv *interval[V]) dueInIfUnchanged(ctx context.Context) time.Duration {
+	if iv.seen.Version == 0 {
+		return 0
+	}
+	s, key := iv.c.store, iv.c.key(store.Entries, iv.name)
+	version, _ := s.Extend(ctx, key, store.Extension{Version: iv.seen.Version, TTL: time.Millisecond})
+	valid, _ := s.PeekTags(ctx, key.Scope, iv.seen.Tags, nil)
+	last, err := iv.lastRun(ctx, s, key)
+	if version == 0 || !valid || err != nil {
+		return 0
+	}
+	return last.dueIn(iv.c.core, iv.every, true)
+}
+
+// lastRun is readSchedule, but keeps this worker to the pace if the store does not.
+func (iv *interval[V]) lastRun(ctx context.Context, s *entry.Store, key store.Key) (schedule, error) {
+	last, err := readSchedule(ctx, s, key)
+	if err == nil && iv.unwritten != nil {
+		if iv.unwritten.version == last.version {
+			return *iv.unwritten, nil
+		}
+		iv.unwritten = nil
+	}
+	return last, err
 }
 
 func (iv *interval[V]) report(ctx context.Context, err error) {

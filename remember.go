@@ -73,6 +73,7 @@ func remember[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V
 // RememberMany is Remember for several keys. It first loads, in one call, the
 // keys that nobody else is loading, and then waits for the rest. Keys that the
 // loader leaves out are absent from the result, and are cached only by MissTTL.
+// If the loader returns ErrNotFound, that fails this call and is not remembered.
 func RememberMany[V any](ctx context.Context, c *Cache, keys []string, ttl time.Duration, load func(ctx context.Context, missing []string) (map[string]V, error), opts ...Option) (map[string]V, error) {
 	const op = "remember many"
 	start := c.startTime()
@@ -176,7 +177,10 @@ func (call *loadCall[V]) resolveOne(ctx context.Context, l *lookup[V]) (V, error
 func (call *loadCall[V]) resolve(ctx context.Context, pending []*pendingKey[V]) error {
 	for len(pending) > 0 {
 		if err := call.loadOnce(ctx, pending); err != nil {
-			return call.afterFailure(ctx, pending, err)
+			if pending, err = call.afterFailure(ctx, pending, err); err != nil {
+				return err
+			}
+			continue
 		}
 		unanswered := pending[:0]
 		for _, k := range pending {
@@ -215,7 +219,7 @@ func (call *loadCall[V]) loadOnce(ctx context.Context, pending []*pendingKey[V])
 	err := group.Load(ctx, &call.request, keys, call.loader)
 
 	switch {
-	case call.request.Ran():
+	case call.outcome == Loaded || slices.ContainsFunc(keys, (*load.Key).Ran):
 		call.outcome = Loaded
 	case call.request.Waited():
 		call.outcome = Waited
@@ -227,7 +231,7 @@ func (call *loadCall[V]) loadOnce(ctx context.Context, pending []*pendingKey[V])
 
 // takeResult gives a key what came of its round, and reports whether that is an answer.
 func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error) {
-	switch r, own := k.key.Result(); r.Outcome {
+	switch r, own := k.key.Result(), k.key.Ran(); r.Outcome {
 	case load.Loaded:
 		// The loading caller decodes too, so that a miss and a hit agree.
 		k.value, err = call.plan.Decode(r.Value, r.Format, 0)
@@ -240,11 +244,16 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 		k.found, k.notFound = false, r.Err
 		return r.Err != nil || call.loadMany != nil, nil
 	case load.Private, load.Unstorable:
-		if own {
-			k.value, k.found = *r.Own.(*V), true
-		}
 		k.key.Alone = true
-		return own, nil
+		if !own {
+			return false, nil
+		}
+		v, isValue := r.Own.(*V)
+		if !isValue {
+			return false, r.Err
+		}
+		k.value, k.found = *v, true
+		return true, nil
 	case load.Failed:
 		return false, r.Err
 	}
@@ -274,24 +283,26 @@ func (call *loadCall[V]) lookAgain(ctx context.Context, keys []*pendingKey[V]) [
 	return slices.DeleteFunc(keys, func(k *pendingKey[V]) bool { return k.answersLoad() })
 }
 
-// afterFailure returns a round's error, unless the round was only a refresh and
-// every key still has a value.
-func (call *loadCall[V]) afterFailure(ctx context.Context, pending []*pendingKey[V], err error) error {
+// afterFailure returns a round's error, unless that cost only a refresh. It then
+// returns the keys that are still to be loaded or waited for.
+func (call *loadCall[V]) afterFailure(ctx context.Context, pending []*pendingKey[V], err error) ([]*pendingKey[V], error) {
 	c, name := call.c, pending[0].name
-	onlyRefresh := !slices.ContainsFunc(pending, func(k *pendingKey[V]) bool { return !k.found })
-	if onlyRefresh && !errors.Is(err, ErrNotFound) {
-		expired := slices.DeleteFunc(pending, func(k *pendingKey[V]) bool { return !c.clock.Passed(int64(k.Expires)) })
-		if len(call.lookAgain(ctx, expired)) == 0 {
+	interrupted, isInterrupted := err.(load.Interrupted) //nolint:errorlint // a loader's error is returned as it is
+	lacking := slices.DeleteFunc(pending, func(k *pendingKey[V]) bool { return k.found && !c.clock.Passed(int64(k.Expires)) })
+	failed := func(k *pendingKey[V]) bool { return isInterrupted || k.key.Ran() }
+	if !slices.ContainsFunc(lacking, func(k *pendingKey[V]) bool { return !k.found && failed(k) }) {
+		// A value that expired during the attempt may have been replaced by another.
+		if lacking = call.lookAgain(ctx, lacking); !slices.ContainsFunc(lacking, failed) {
 			if ctx.Err() == nil {
 				c.report("refresh", c.key(store.Entries, name), err)
 			}
-			return nil
+			return lacking, nil
 		}
 	}
-	if interrupted, ok := err.(load.Interrupted); ok { //nolint:errorlint // a loader's error is returned as it is
-		return c.fail(call.request.Op, name, interrupted.Cause)
+	if isInterrupted {
+		err = c.fail(call.request.Op, name, interrupted.Cause)
 	}
-	return err
+	return nil, err
 }
 
 // Load implements load.Loader. It runs the user's loader and encodes its values.
@@ -311,13 +322,17 @@ func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Resul
 		return results, nil
 	}
 	values, err := call.loadMany(ctx, slices.Clone(names))
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
 	}
 	for i, name := range names {
-		if v, ok := values[name]; ok {
+		switch v, ok := values[name]; {
+		case err != nil:
+			// It does not say which key is gone, so the old values go but nothing is remembered.
+			results[i] = load.Result{Outcome: load.Private, Err: err}
+		case ok:
 			call.encode(v, &results[i])
-		} else {
+		default:
 			results[i] = load.Result{Outcome: load.Absent, TTL: call.missTTL}
 		}
 	}

@@ -68,7 +68,7 @@ func (s *schedule) next(every, took time.Duration, err error) schedule {
 func (s *schedule) dueIn(c *core, every time.Duration, hasValue bool) time.Duration {
 	wait := every - time.Duration(s.Took)
 	switch {
-	case s.version == 0 || c.isFuture(s.ended):
+	case s.ended == 0 || c.isFuture(s.ended):
 		return 0
 	case s.Failures > 0:
 		// The wait doubles with each failure, up to half a period.

@@ -164,10 +164,13 @@ func (c *Cache) add(ctx context.Context, w *pendingWrite) (bool, error) {
 			return stored, err
 		}
 		var r entry.Record
-		if err := c.store.ReadLatest(ctx, c.key(store.Entries, w.name), nil, &r); err != nil || r.HasValue() || r.Version == w.Match {
+		if err := c.store.ReadLatest(ctx, c.key(store.Entries, w.name), nil, &r); err != nil || r.HasValue() {
 			return false, err
 		}
 		w.Match = r.Version
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
 	}
 }
 

@@ -34,7 +34,7 @@ func (g *Group) hash(key store.Key) uint64 {
 func (op *Op) joinOrStart(ctx context.Context, k *Key) {
 	own := &attempt{Key: k.Key}
 	own.Data.op, own.Data.key, own.Data.base = op, k, k.Lineage
-	k.flight, k.mode, k.result = own, lead, nil
+	k.flight, k.mode, k.result, k.loading = own, lead, nil, false
 	if k.Alone {
 		return
 	}

@@ -254,14 +254,12 @@ func (op *Op) lateTags(ctx context.Context, names []string, ttl time.Duration) (
 	if err != nil {
 		return nil, false, err
 	}
+	asked := time.Now()
 	if valid, err := s.ExtendTags(ctx, op.scope, op.anyTag, store.Extension{}); valid || err != nil {
 		return tags, valid, err
 	}
-	// A store tells the time of a write only so well.
-	slack := 5 * time.Millisecond
-	if s.Remote {
-		slack = entry.TagMargin
-	}
+	// A store tells the time of a write only to within its tick and a round trip.
+	slack := 5*time.Millisecond + 2*time.Since(asked)
 	begun := store.Now().Add(-time.Since(op.begun) - slack)
 	for _, tag := range tags {
 		e, found, err := s.Peek(ctx, entry.TagKey(op.scope, tag.Name))

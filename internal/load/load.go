@@ -142,6 +142,7 @@ func (g *Group) Begin(ctx context.Context, call *Call, keys []*Key) (*Op, error)
 	// The rest finish now, so that their waiters do not wait for this loader.
 	for _, f := range op.led {
 		if mayLoad(f) {
+			f.Data.key.loading = true
 			op.Names = append(op.Names, entry.OwnKey(f.Key).Name)
 		} else {
 			finish(g, f)
@@ -150,7 +151,6 @@ func (g *Group) Begin(ctx context.Context, call *Call, keys []*Key) (*Op, error)
 	op.reportStoreError()
 	op.led = slices.DeleteFunc(op.led, func(f *attempt) bool { return f.Data.state == finished })
 	op.begun = g.Clock.Now()
-	call.ran = call.ran || len(op.Names) > 0
 	op.startRenewal(ctx)
 	begun = true
 	return op, nil
@@ -181,12 +181,10 @@ func (op *Op) Commit(ctx context.Context, results []Result) {
 		r := &results[i]
 		f.Data.result, f.Data.took = r, took
 		longest = max(longest, r.TTL)
-		if r.Outcome == Private || r.Outcome == Unstorable {
+		if r.Own != nil {
 			f.Data.storeErr = r.Err
 		}
-		if r.Outcome != Retry {
-			op.notify(ctx, f, r.Err)
-		}
+		op.notify(ctx, f, r.Err)
 	}
 
 	var valid bool
@@ -214,7 +212,7 @@ func holdsLease(f *attempt) bool { return f.Data.state == leased }
 // store writes or removes a flight's entry under its lease, which that ends.
 func (op *Op) store(ctx context.Context, f *attempt) {
 	r, s := f.Data.result, op.group.Store
-	if !holdsLease(f) || r.Outcome == Retry || r.Outcome == Unstorable {
+	if !holdsLease(f) || r.Outcome == Unstorable {
 		return
 	}
 	token := f.Data.token.Load()
@@ -282,8 +280,7 @@ func (op *Op) write(ctx context.Context, f *attempt) (store.Write, bool, error) 
 // The waiters get the loader's error, or look again if there is none to share.
 func (op *Op) Abandon(ctx context.Context, loaderErr error) {
 	op.loader.ended.Store(true)
-	// ErrNotFound from a batch does not say which key it is about.
-	if loaderErr != nil && !errors.Is(loaderErr, ErrNotFound) {
+	if loaderErr != nil {
 		op.group.Counters.Count(store.Failure)
 		if ctx.Err() == nil {
 			failure := &Result{Outcome: Failed, Err: loaderErr}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -66,11 +67,7 @@ type Call struct {
 	OnRun func(ctx context.Context, s *entry.Store, key store.Key, took time.Duration, err error)
 
 	waitUntil time.Time // when waiting for other processes ends; set by the first wait
-	ran       bool
 }
-
-// Ran reports whether the call has had keys to load itself.
-func (c *Call) Ran() bool { return c.ran }
 
 // Waited reports whether the call has waited for another's load.
 func (c *Call) Waited() bool { return !c.waitUntil.IsZero() }
@@ -91,25 +88,32 @@ type Key struct {
 
 	flight   *attempt
 	mode     joinMode
+	loading  bool      // it was among the Names of the last round
 	result   *Result   // of a flight that the caller shared
 	waitedOn store.Key // the key, once the caller has waited for a flight of it
 	outraced int       // times that the store had an entry which a lookup then did not find
 }
 
-// Result returns what came of the last round, and whether the caller's own
-// loader gave it. Call it only once Load has returned, and not with an Interrupted.
-func (k *Key) Result() (r *Result, own bool) {
-	if r = k.result; k.mode == lead {
-		r, own = k.flight.Data.result, true
+// Result returns what came of the last round. Call it only if Load succeeded.
+func (k *Key) Result() *Result {
+	if k.loading {
+		return k.flight.Data.result
 	}
-	if r == nil {
-		return &Result{}, false
-	}
-	return r, own && r.Outcome != Retry
+	return cmp.Or(k.result, &noResult)
 }
 
-// Stored reports whether the store raised no error over the caller's own result.
-func (k *Key) Stored() bool { return k.mode != lead || k.flight.Data.storeErr == nil }
+var noResult Result
+
+// Ran reports whether the caller's own loader was asked for the key in the last round.
+func (k *Key) Ran() bool { return k.loading }
+
+// StoreErr returns why the store failed the flight that the caller led, if it did.
+func (k *Key) StoreErr() error {
+	if k.mode != lead {
+		return nil
+	}
+	return k.flight.Data.storeErr
+}
 
 // Loader returns a Result for each name, in order.
 type Loader interface {
@@ -124,7 +128,7 @@ const (
 	Retry      Outcome = iota // nothing came of it, so look the key up again
 	Loaded                    // there is a value for everybody
 	Absent                    // the origin has no such thing; with a TTL, that is remembered
-	Private                   // the value is for the loader's caller only, and the old one goes
+	Private                   // the value, or else Err, is for the loader's caller only, and the old one goes
 	Unstorable                // likewise, but Err says why, and the old value stays
 	Failed                    // the loader returned Err
 )
@@ -140,9 +144,6 @@ type Result struct {
 	Own     any           // the loader's value as it was, if it is Private or Unstorable
 	Err     error
 }
-
-// ErrNotFound is a loader's word that the origin has no such thing.
-var ErrNotFound = errors.New("not found")
 
 var errOwnKey = errors.New("a load asked for the key that it is loading")
 
