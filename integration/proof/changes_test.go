@@ -102,10 +102,42 @@ var changes = []struct {
 			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{Version: 0, TTL: 2 * time.Hour, Pin: true}))
 		}
 	}},
-	{"shorten an expiry", oneShard, func(c subject) func() {
+	{"write pinned", oneShard, func(c subject) func() {
 		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
 		return func() {
-			must(c.store.Extend(ctx, store.Key{Name: "plain"}, store.Extension{TTL: time.Minute, Exact: true}))
+			check(larder.Set(ctx, c.Cache, "plain", 6, time.Hour, larder.Pinned()))
+			must(larder.Add(ctx, c.Cache, "new", 7, time.Hour, larder.Pinned()))
+		}
+	}},
+	{"take", oneShard, func(c subject) func() {
+		c.fill(3, 100)
+		return func() {
+			_, taken, err := larder.Take[[]byte](ctx, c.Cache, key(1))
+			equal(c.t, "taken", must(taken, err), true)
+		}
+	}},
+	{"update", oneShard, func(c subject) func() {
+		check(larder.Set(ctx, c.Cache, "plain", 5, time.Hour))
+		return func() {
+			for _, name := range []string{"plain", "new"} {
+				must(larder.Update(ctx, c.Cache, name, time.Minute, func(n int, _ bool) (int, error) { return n + 1, nil }))
+			}
+		}
+	}},
+	{"touch", oneShard, func(c subject) func() {
+		check(larder.SetMany(ctx, c.Cache, map[string]int{"sooner": 1, "later": 2}, time.Hour))
+		return func() {
+			equal(c.t, "touched", must(c.Touch(ctx, "sooner", 30*time.Minute)) && must(c.Touch(ctx, "later", 2*time.Hour)), true)
+		}
+	}},
+	{"allow", oneShard, func(c subject) func() {
+		must(c.Allow(ctx, "known", 2, 2*time.Hour))
+		must(c.Allow(ctx, "narrowed", 1, 2*time.Hour))
+		return func() {
+			for _, name := range []string{"known", "new"} {
+				must(c.Allow(ctx, name, 2, 2*time.Hour))
+			}
+			must(c.Allow(ctx, "narrowed", 1, time.Hour))
 		}
 	}},
 	{"load under a lease", oneShard, func(c subject) func() {

@@ -73,7 +73,8 @@ func TestABadFileGivesItsCauseOrACleanTable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := inTempDir(t, oneShard)
-			if c.prepare(t, fileOf(o)); c.cause == "" {
+			c.prepare(t, fileOf(o))
+			if c.cause == "" {
 				equal(t, "entries", open(t, o).stats().Entries, 0)
 				return
 			}
@@ -98,7 +99,8 @@ func TestAFullOrReadOnlyDirectoryGivesItsCause(t *testing.T) {
 			t.Skip("this host does not permit a private mount")
 		}
 		mentions(t, tryOpen.call(w, o), cause)
-		if o.Size = oneShard.Size; flags == 0 {
+		if flags == 0 {
+			o.Size = oneShard.Size
 			equal(t, "Open's error for a size that fits", tryOpen.call(w, o), "")
 		}
 	}

@@ -24,6 +24,11 @@ const (
 	opAdd
 	opDelete
 	opIncrement
+	opSetPinned
+	opTake
+	opUpdate
+	opTouch
+	opAllow
 	opLock
 	opRelease
 )
@@ -32,12 +37,15 @@ const (
 type call struct {
 	Verb       verb
 	Key        string
-	Value      int64 // written, read or summed, or a fence
-	OK         bool  // found, added or locked
+	Value      int64 // written, read or summed, a fence, or what remains of a quota
+	OK         bool  // found, added, allowed or locked
 	Start, End int64
 }
 
-// cell is a key's value, or a lock and its last fence.
+// burst is the rate limit, which a history reaches about halfway through.
+const burst = 250
+
+// cell is a key's value, a lock and its last fence, or the calls that were allowed.
 type cell struct {
 	present bool
 	value   int64
@@ -47,12 +55,21 @@ func (c call) apply(s cell) (legal bool, next cell) {
 	switch c.Verb {
 	case opGet:
 		return s == cell{c.OK, c.Value}, s
-	case opSet:
+	case opSet, opSetPinned:
 		return true, cell{true, c.Value}
 	case opDelete:
 		return true, cell{}
 	case opIncrement:
 		return c.Value == s.value+1, cell{true, c.Value}
+	case opTake:
+		return s == cell{c.OK, c.Value}, cell{}
+	case opUpdate:
+		return c.OK == s.present && c.Value == s.value+2, cell{true, c.Value}
+	case opTouch:
+		return c.OK == s.present, s
+	case opAllow:
+		allowed := min(s.value+1, burst)
+		return c.OK == (s.value < burst) && c.Value == burst-allowed, cell{value: allowed}
 	case opRelease:
 		return s == cell{true, c.Value}, cell{false, c.Value}
 	}
@@ -94,15 +111,33 @@ func (cl *client) do(c call) call {
 		err = cl.Delete(ctx, c.Key)
 	case opIncrement:
 		c.Value, err = cl.Increment(ctx, c.Key, 1, time.Hour)
+	case opSetPinned:
+		err = larder.Set(ctx, cl.Cache, c.Key, c.Value, time.Hour, larder.Pinned())
+	case opTake:
+		c.Value, c.OK, err = larder.Take[int64](ctx, cl.Cache, c.Key)
+	case opUpdate:
+		c.Value, err = larder.Update(ctx, cl.Cache, c.Key, time.Hour, func(old int64, found bool) (int64, error) {
+			c.OK = found
+			return old + 2, nil
+		})
+	case opTouch:
+		c.OK, err = cl.Touch(ctx, c.Key, time.Hour-time.Duration(c.Value))
+	case opAllow:
+		var quota larder.Quota
+		c.Key = "limit"
+		quota, err = cl.Allow(ctx, c.Key, burst, burst*24*time.Hour)
+		c.Value, c.OK = int64(quota.Remaining), quota.Allowed
 	default:
-		if c.Key = "lock"; cl.held != nil {
+		c.Key = "lock"
+		if cl.held != nil {
 			c.Verb, c.Value, err = opRelease, int64(cl.held.Fence()), cl.held.Release(ctx)
 			cl.held = nil
 		} else if cl.held, err = cl.TryLock(ctx, c.Key, time.Hour); err == nil {
 			c.Value, c.OK = int64(cl.held.Fence()), true
 		}
 	}
-	if c.End = monotonic(); !errors.Is(err, larder.ErrLocked) {
+	c.End = monotonic()
+	if !errors.Is(err, larder.ErrLocked) {
 		check(err)
 	}
 	return c
@@ -135,7 +170,8 @@ func TestHistoriesFromSeveralProcessesAreLinearizable(t *testing.T) {
 		byKey, busyUntil := map[string][]porcupine.Operation{}, map[string]int64{}
 		for _, c := range calls {
 			byKey[c.Key] = append(byKey[c.Key], porcupine.Operation{Input: c, Call: c.Start, Return: c.End})
-			if total++; c.Start < busyUntil[c.Key] {
+			total++
+			if c.Start < busyUntil[c.Key] {
 				overlapping++
 			}
 			busyUntil[c.Key] = max(busyUntil[c.Key], c.End)

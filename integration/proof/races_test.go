@@ -65,7 +65,8 @@ func TestCloseBesideRunningCallsGivesErrClosed(t *testing.T) {
 				}
 			}()
 			for ch := newChurner(c, *seed+round*5+uint64(i)); ; calls.Add(1) {
-				if ch.churn(); i == 1 {
+				ch.churn()
+				if i == 1 {
 					check(c.store.Check())
 				}
 			}

@@ -110,7 +110,8 @@ func (a *arena) dally() {
 func (a *arena) readAll() {
 	a.count(churnKeys)
 	was := a.counter
-	if a.counter = a.number("counter"); a.counter < was {
+	a.counter = a.number("counter")
+	if a.counter < was {
 		a.t.Fatalf("the counter went from %d to %d", was, a.counter)
 	}
 }
@@ -174,7 +175,8 @@ func TestAWriterStoppedForThreeSecondsKeepsItsLock(t *testing.T) {
 	startChurning.call(w, *seed)
 	eventually(func() (caught bool) {
 		w.whileStopped(func() {
-			if caught = a.isLocked(); !caught {
+			caught = a.isLocked()
+			if !caught {
 				return
 			}
 			resume := time.After(3 * time.Second)

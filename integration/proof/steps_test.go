@@ -37,7 +37,8 @@ func corpses(o shm.Options, f func()) (all []corpse) {
 	table.OnCrashPoint = func() {
 		_, file, line, _ := runtime.Caller(2)
 		c := corpse{fmt.Sprintf("%s:%d", filepath.Base(file), line), must(os.ReadFile(fileOf(o)))}
-		if reached[c.site] = true; len(all) == 0 || !bytes.Equal(c.image, all[len(all)-1].image) {
+		reached[c.site] = true
+		if len(all) == 0 || !bytes.Equal(c.image, all[len(all)-1].image) {
 			all = append(all, c)
 		}
 	}
@@ -144,7 +145,8 @@ func requireEveryStepReached(t *testing.T) {
 
 var dieAtStep = define("die at step", func(n int) bool {
 	table.OnCrashPoint = func() {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			check(unix.Kill(os.Getpid(), unix.SIGKILL))
 			select {}
 		}
@@ -176,7 +178,8 @@ func TestAProcessMayDieAtEveryStepOfMakingATable(t *testing.T) {
 				dieAtStep.call(w, step)
 				tryOpen.start(w, o)
 				_, err := tryOpen.await(w)
-				if died = err != nil; died {
+				died = err != nil
+				if died {
 					deaths++
 				} else if step == 0 {
 					t.Fatal("Open took no steps")

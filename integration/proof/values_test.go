@@ -106,14 +106,20 @@ func (c cache) hasCapacity(t *testing.T, fresh capacity) {
 	}
 }
 
-// contents describes each entry and lock by a hash of its value or its fence.
+// contents describes each entry by a hash of its value, each lock by its fence,
+// and each entry and rate limit by its expiry.
 type contents map[string]string
 
 func (c cache) contents() contents {
 	all := contents{}
 	for listed, err := range c.store.Scan(ctx, store.Entries, "", "") {
 		entry, _, peekErr := c.store.Peek(ctx, must(listed, err).Key)
-		all[strings.Join(append(listed.Key.Scope.Parts(), listed.Key.Name), "/")] = fmt.Sprintf("%x pinned=%t", xxh3.Hash(must(entry, peekErr).Value), entry.Pinned)
+		name := strings.Join(append(listed.Key.Scope.Parts(), listed.Key.Name), "/")
+		all[name] = fmt.Sprintf("%x pinned=%t", xxh3.Hash(must(entry, peekErr).Value), entry.Pinned)
+		all["expiry of "+name] = fmt.Sprint(entry.Expires)
+	}
+	for listed, err := range c.store.Scan(ctx, store.Limits, "", "") {
+		all["limit "+listed.Key.Name] = fmt.Sprint(must(listed, err).Expires)
 	}
 	for _, lock := range must(c.Locks(ctx)) {
 		all["lock "+lock.Name] = strconv.FormatUint(lock.Fence, 10)

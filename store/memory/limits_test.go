@@ -150,7 +150,8 @@ func TestMemoryMovesBetweenSizes(t *testing.T) {
 		for phase, limit := range []int{20, min(100_000, largest), 3000, largest, 20} {
 			for written, i := int64(0), 0; written < 2*size; i++ {
 				key, n := strconv.Itoa(phase)+":"+strconv.Itoa(i), limit-random.IntN(limit/2)
-				if set(t, c, key, n, time.Hour); !has(t, c, key) {
+				set(t, c, key, n, time.Hour)
+				if !has(t, c, key) {
 					t.Fatalf("size %d: %s was lost as it was written", size, key)
 				}
 				written += int64(n) + 128
