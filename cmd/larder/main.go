@@ -57,7 +57,7 @@ The exit status is 0 for success, 1 for a miss and 2 for an error.`,
 		commands []*cobra.Command
 	}{
 		{"Entries:", []*cobra.Command{
-			getCommand(t), setCommand(t), deleteCommand(t), incrCommand(t),
+			getCommand(t), setCommand(t), takeCommand(t), touchCommand(t), deleteCommand(t), incrCommand(t),
 			keysCommand(t), inspectCommand(t), invalidateCommand(t), flushCommand(t),
 		}},
 		{"Running commands:", []*cobra.Command{rememberCommand(t), everyCommand(t), lockCommand(t)}},

@@ -68,16 +68,32 @@ func compactJSON(v any) (string, error) {
 	return escape(string(text)), err
 }
 
-// show prints a report as one line of JSON, or as text.
-func show(asJSON bool, report any, text string) (err error) {
-	if asJSON {
-		if text, err = compactJSON(report); err != nil {
-			return err
-		}
-		text += "\n"
+// printText prints a value byte for byte, except on a terminal, which would obey it.
+func printText(text string) error {
+	if isTerminal(os.Stdout) {
+		text = escapeExcept(strings.TrimSuffix(text, "\n"), "\n\t") + "\n"
 	}
-	_, err = io.WriteString(os.Stdout, text)
+	_, err := io.WriteString(os.Stdout, text)
 	return err
+}
+
+// printJSON prints compact JSON on one line.
+func printJSON(text string) error {
+	_, err := io.WriteString(os.Stdout, escape(text)+"\n")
+	return err
+}
+
+// show prints a report as one line of JSON, or as text.
+func show(asJSON bool, report any, text string) error {
+	if !asJSON {
+		_, err := io.WriteString(os.Stdout, text)
+		return err
+	}
+	line, err := compactJSON(report)
+	if err != nil {
+		return err
+	}
+	return printJSON(line)
 }
 
 // grid is rows of cells that are safe to print.

@@ -1,20 +1,17 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"iter"
-	"os"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/store"
 )
 
 func getCommand(t *target) *cobra.Command {
@@ -33,15 +30,38 @@ func getCommand(t *target) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		text := string(e.Value)
-		switch {
-		case *asJSON || e.Format == "json":
-			text = escape(e.JSON) + "\n"
-		case isTerminal(os.Stdout):
-			text = escapeExcept(strings.TrimSuffix(text, "\n"), "\n\t") + "\n"
+		if *asJSON || e.Format == "json" {
+			return printJSON(e.JSON)
 		}
-		_, err = io.WriteString(os.Stdout, text)
-		return err
+		return printText(string(e.Value))
+	}
+	return cmd
+}
+
+func takeCommand(t *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "take KEY",
+		Short:   "Print a value and remove it",
+		Long:    "Print a value as get does, and remove it. Of several who race, one gets it. A miss exits with 1.",
+		Example: "  larder take code:ada",
+		Args:    argCount(1, 1),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return t.use(readWrite, func(c *connection) error {
+			value, found, err := larder.Take[codec.Raw](cmd.Context(), c.Cache, args[0])
+			if err != nil || !found {
+				return cmp.Or[error](err, statusMiss)
+			}
+			if !*asJSON && (value.Format == store.String || value.Format == store.Bytes) {
+				return printText(string(value.Data))
+			}
+			text, err := codec.JSON(value.Data, value.Format)
+			if err != nil {
+				return err
+			}
+			return printJSON(string(text))
+		})
 	}
 	return cmd
 }
@@ -79,7 +99,9 @@ func inspectCommand(t *target) *cobra.Command {
 func (t *target) inspect(ctx context.Context, key string) (e larder.Inspection, err error) {
 	err = t.use(readOnly, func(c *connection) (err error) {
 		var found bool
-		if e, found, err = c.Inspect(ctx, key); err == nil && !found {
+		e, found, err = c.Inspect(ctx, key)
+		if err == nil && !found {
+			c.warnIfTiered()
 			return statusMiss
 		}
 		return err
@@ -90,65 +112,10 @@ func (t *target) inspect(ctx context.Context, key string) (e larder.Inspection, 
 	return e, err
 }
 
-func keysCommand(t *target) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "keys [PREFIX]",
-		Short: "List the keys of a scope",
-		Long:  "List the keys of a scope, in no order. A key that would not print as it is appears in quotes.",
-		Example: `  larder keys product:
-  larder keys --json | jq -r '.[] | select(.size > 1000) | .key'`,
-		Args: argCount(0, 1),
-	}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		out, write := bufio.NewWriterSize(os.Stdout, 64<<10), writeKeys
-		if *asJSON {
-			write = writeKeysAsJSON
-		}
-		err := t.use(readOnly, func(c *connection) error { return write(out, c.Keys(cmd.Context(), strings.Join(args, ""))) })
-		if errors.Is(err, errNoDefaultTable) {
-			err = write(out, func(func(larder.Info, error) bool) {})
-		}
-		return cmp.Or(err, out.Flush())
-	}
-	return cmd
-}
-
-func writeKeys(out io.Writer, keys iter.Seq2[larder.Info, error]) error {
-	for info, err := range keys {
-		if err == nil {
-			_, err = io.WriteString(out, quote(info.Key)+"\n")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// writeKeysAsJSON writes an array, one element to a line.
-func writeKeysAsJSON(out io.Writer, keys iter.Seq2[larder.Info, error]) error {
-	before, end := "[\n", "[]\n"
-	for info, err := range keys {
-		if err != nil {
-			return err
-		}
-		text, err := compactJSON(reportEntry(info))
-		if err == nil {
-			_, err = io.WriteString(out, before+text)
-		}
-		if err != nil {
-			return err
-		}
-		before, end = ",\n", "\n]\n"
-	}
-	_, err := io.WriteString(out, end)
-	return err
-}
-
 type entryReport struct {
 	Key       string         `json:"key"`
 	KeyBase64 string         `json:"keyBase64,omitzero"`
+	Scope     []string       `json:"scope,omitempty"`
 	Format    string         `json:"format"`
 	Size      int            `json:"size"`
 	Age       *float64       `json:"ageSeconds"`
@@ -160,7 +127,7 @@ type entryReport struct {
 
 func reportEntry(i larder.Info) entryReport {
 	return entryReport{
-		Key: i.Key, KeyBase64: base64IfBinary(i.Key), Format: i.Format, Size: i.Size,
+		Key: i.Key, KeyBase64: base64IfBinary(i.Key), Scope: i.Scope, Format: i.Format, Size: i.Size,
 		Age: seconds(i.Age), TTL: seconds(i.TTL), Pinned: i.Pinned, Tags: i.Tags,
 	}
 }

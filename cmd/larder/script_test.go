@@ -17,11 +17,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store"
+	"github.com/larder/larder/store/redisstore"
 	"github.com/larder/larder/store/shm"
+	"github.com/larder/larder/store/tiered"
 )
 
 func TestMain(m *testing.M) {
@@ -106,7 +110,17 @@ func service(ctx context.Context, action, name string) error {
 	if err != nil {
 		return err
 	}
-	c, err := larder.New(s, larder.Options{})
+	var used store.Store = s
+	if action == "tiered" {
+		far, err := redisstore.New(redis.NewClient(&redis.Options{Addr: os.Getenv("OPEN")}), name, redisstore.Options{Timeout: redisTimeout})
+		if err != nil {
+			return err
+		}
+		if used, err = tiered.New(s, far, tiered.Options{}); err != nil {
+			return err
+		}
+	}
+	c, err := larder.New(used, larder.Options{})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/origin"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/shm"
 )
@@ -76,7 +78,12 @@ func (t *target) use(a access, f func(*connection) error) error {
 		return errors.Join(err, c.store.Close())
 	}
 	c.Cache = cache.Scope(t.scope...)
-	err = f(c)
+	if a == readWrite {
+		err = c.checkNotTiered()
+	}
+	if err == nil {
+		err = f(c)
+	}
 	return cmp.Or(err, cache.Close())
 }
 
@@ -106,6 +113,27 @@ func (t *target) openTable(name string, a access) (*shm.Store, error) {
 		return nil, missingTable(t.url)
 	}
 	return table, err
+}
+
+// checkNotTiered fails on a table that holds a tiered service's copies. The
+// service's entries and locks are in Redis, where nothing done here would reach.
+func (c *connection) checkNotTiered() error {
+	if c.table == nil {
+		return nil
+	}
+	url, tiered, err := origin.Of(context.Background(), c.table)
+	if err != nil || !tiered {
+		return err
+	}
+	return fmt.Errorf("%s only holds copies for a tiered service, whose entries are in Redis; use --store '%s'",
+		c.name, cmp.Or(url, "redis://HOST:PORT/DB?app=NAME"))
+}
+
+// warnIfTiered explains why a service's entries were not found in its table.
+func (c *connection) warnIfTiered() {
+	if err := c.checkNotTiered(); err != nil {
+		warn(err)
+	}
 }
 
 // tableName is for the commands that have no meaning on Redis.

@@ -109,6 +109,31 @@ func incrCommand(t *target) *cobra.Command {
 	return cmd
 }
 
+func touchCommand(t *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "touch KEY --ttl DURATION",
+		Short:   "Change when an entry ends",
+		Long:    "Make an entry end DURATION from now. A miss exits with 1.",
+		Example: "  larder touch session:abc --ttl 30min",
+		Args:    argCount(1, 1),
+	}
+	var ttl duration
+	cmd.Flags().Var(&ttl, "ttl", "how long to keep the entry from now")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if ttl.Duration == 0 {
+			return usageError(cmd, "no --ttl")
+		}
+		return t.use(readWrite, func(c *connection) error {
+			found, err := c.Touch(cmd.Context(), args[0], ttl.Duration)
+			if err == nil && !found {
+				return statusMiss
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
 func deleteCommand(t *target) *cobra.Command {
 	return &cobra.Command{
 		Use:     "delete KEY...",
