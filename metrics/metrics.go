@@ -1,8 +1,5 @@
-// Package metrics exports a cache's statistics to Prometheus.
-//
-// On shared memory every process reports the counts of the whole table, so
-// scrape one process per host, or aggregate a host's with max and not sum. On
-// Redis the counts are the process's own.
+// Package metrics exports a cache's statistics to Prometheus. [NewCollector]
+// reports the store's totals, and [Calls] what each use of the cache does.
 package metrics
 
 import (
@@ -48,6 +45,10 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 // NewCollector returns a collector that reads c's Stats at each scrape. A store
 // that is down gives larder_up 0, and does not fail the scrape. To register
 // several caches, tell them apart with [prometheus.WrapRegistererWith].
+//
+// On shared memory every process reports the counts of the whole table, so
+// scrape one process per host, or aggregate a host's with max and not sum. On
+// Redis the counts are the process's own.
 func NewCollector(c *larder.Cache) prometheus.Collector { return collector{c} }
 
 type collector struct{ cache *larder.Cache }

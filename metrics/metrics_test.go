@@ -33,18 +33,30 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// expect scrapes c through a registry that checks the metrics' consistency.
-func expect(t *testing.T, c *larder.Cache, lines ...string) {
+func scrape(registry *prometheus.Registry) string {
+	reply := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	return reply.Body.String()
+}
+
+// expect checks that a collector's metrics are consistent, follow Prometheus's
+// conventions and have the lines. It returns all of their text.
+func expect(t *testing.T, c prometheus.Collector, lines ...string) string {
 	t.Helper()
 	registry := prometheus.NewPedanticRegistry()
-	must(t, registry.Register(metrics.NewCollector(c)))
-	scrape := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	must(t, registry.Register(c))
+	text := scrape(registry)
 	for _, line := range lines {
-		if !strings.Contains(scrape.Body.String(), "\n"+line+"\n") {
-			t.Errorf("no line %s in:\n%s", line, scrape.Body)
+		if !strings.Contains(text, "\n"+line+"\n") {
+			t.Errorf("no line %s in:\n%s", line, text)
 		}
 	}
+	problems, err := testutil.GatherAndLint(registry)
+	must(t, err)
+	if len(problems) > 0 {
+		t.Errorf("the metrics break Prometheus's conventions: %v", problems)
+	}
+	return text
 }
 
 func TestCountsFollowTheCache(t *testing.T) {
@@ -54,20 +66,14 @@ func TestCountsFollowTheCache(t *testing.T) {
 		_, _, err := larder.Get[int](t.Context(), c, key)
 		must(t, err)
 	}
-	expect(t, c, "larder_up 1", "larder_hits_total 2", "larder_misses_total 1", "larder_writes_total 1",
+	expect(t, metrics.NewCollector(c), "larder_up 1", "larder_hits_total 2", "larder_misses_total 1", "larder_writes_total 1",
 		"larder_entries 1", "larder_max_entries 10000")
-
-	problems, err := testutil.CollectAndLint(metrics.NewCollector(c))
-	must(t, err)
-	if len(problems) > 0 {
-		t.Errorf("the metrics break Prometheus's conventions: %v", problems)
-	}
 }
 
 func TestAStoreThatDoesNotAnswerIsDown(t *testing.T) {
 	c := newCache(t)
 	must(t, c.Close())
-	expect(t, c, "larder_up 0")
+	expect(t, metrics.NewCollector(c), "larder_up 0")
 }
 
 func TestIntervalsOfAnyNameHaveTheirOwnSeries(t *testing.T) {
@@ -81,7 +87,7 @@ func TestIntervalsOfAnyNameHaveTheirOwnSeries(t *testing.T) {
 		register(c.Scope("a", "b"), "rates", nil)
 		register(c.Scope("a/b"), "rates", nil)
 		synctest.Wait()
-		expect(t, c,
+		expect(t, metrics.NewCollector(c),
 			`larder_interval_failing{key="\\xff",scope=""} 1`,
 			`larder_interval_failing{key="rates",scope="/a/b"} 0`,
 			`larder_interval_period_seconds{key="rates",scope="/a\\/b"} 60`,
