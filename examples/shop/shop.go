@@ -17,9 +17,12 @@ import (
 type shop struct {
 	cache  *larder.Cache
 	worker string
+	limit  int // requests in each limitWindow, for each tenant
 }
 
+// mount adds the handlers, and middleware that also covers those added later.
 func (s *shop) mount(api huma.API) error {
+	api.UseMiddleware(s.limitTenants(api), reportCache)
 	huma.Get(api, "/convert", s.convert)
 	huma.Get(api, "/tenants/{id}/plan", s.plan)
 	_, err := larder.Interval(s.cache, "rates", 30*time.Second, func(ctx context.Context) (map[string]float64, error) {
@@ -65,7 +68,7 @@ type Conversion struct {
 }
 
 func (s *shop) convert(ctx context.Context, in *convertInput) (*reply[Conversion], error) {
-	rates, _, err := larder.Get[map[string]float64](ctx, s.cache, "rates", larder.ReadOnly())
+	rates, _, err := larder.Get[map[string]float64](ctx, s.cache.Named("rates"), "rates", larder.ReadOnly())
 	if err != nil {
 		return nil, huma.Error503ServiceUnavailable("there are no rates yet")
 	}
@@ -93,7 +96,7 @@ type TenantPlan struct {
 }
 
 func (s *shop) plan(ctx context.Context, in *planInput) (*reply[TenantPlan], error) {
-	tenant := s.cache.Scope("tenant", strconv.FormatInt(in.TenantID, 10))
+	tenant := s.cache.Scope("tenant", strconv.FormatInt(in.TenantID, 10)).Named("plans")
 	plan, err := larder.Remember(ctx, tenant, "plan", 5*time.Minute, func(ctx context.Context) (Plan, error) {
 		s.countOriginCall(ctx)
 		return fetchPlan(ctx, in.TenantID)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -122,4 +123,48 @@ func TestShopsOnTwoHostsShareRedis(t *testing.T) {
 	if rates[0] != rates[1] {
 		t.Errorf("each shop fetched its own rates: %v", rates)
 	}
+}
+
+// head returns the status and headers of a GET.
+func head(t *testing.T, url string) (int, http.Header) {
+	t.Helper()
+	response, err := client.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode, response.Header
+}
+
+func TestXCacheSaysWhereAnAnswerCameFrom(t *testing.T) {
+	url := start(t)
+	for _, want := range []string{"loaded", "hit", "hit"} {
+		if _, header := head(t, url+"/tenants/1/plan"); header.Get("X-Cache") != want {
+			t.Errorf("X-Cache is %q, want %q", header.Get("X-Cache"), want)
+		}
+	}
+	if _, header := head(t, url+"/tenants/1/orders"); header.Get("X-Cache") != "" {
+		t.Errorf("orders are not cached, but X-Cache is %q", header.Get("X-Cache"))
+	}
+}
+
+func TestATenantHasOneLimitAcrossWorkersAndEndpoints(t *testing.T) {
+	const limit = 2
+	url := start(t, "--limit", strconv.Itoa(limit))
+	began, allowed := time.Now(), 0
+	for range 10 {
+		for _, path := range []string{"/tenants/1/plan", "/tenants/01/plan", "/tenants/1/orders"} {
+			status, header := head(t, url+path)
+			wait, _ := strconv.Atoi(header.Get("Retry-After"))
+			if status == http.StatusOK {
+				allowed++
+			} else if status != http.StatusTooManyRequests || wait < 1 {
+				t.Fatalf("%s: status %d with headers %v", path, status, header)
+			}
+		}
+	}
+	if refilled := int(limit * time.Since(began) / limitWindow); allowed < limit || allowed > limit+refilled {
+		t.Errorf("%d requests were allowed", allowed)
+	}
+	fetch(t, url+"/tenants/2/plan", http.StatusOK)
 }

@@ -27,7 +27,7 @@ const greeting = `listening on %[1]s
 %[2]d workers share one cache. The rates provider and the plans database are simulated. Try:
 
   curl '%[1]s/convert?from=USD&to=EUR&amount=10'
-  curl %[1]s/tenants/1/plan
+  curl -i %[1]s/tenants/1/plan
   curl '%[1]s/tenants/1/orders?limit=3'
   curl %[1]s/openapi.json
   curl %[1]s/metrics
@@ -95,7 +95,7 @@ func startWorker(ctx context.Context, number int, socket *os.File, env []string)
 	if err != nil {
 		return nil, err
 	}
-	w := exec.CommandContext(ctx, self)
+	w := exec.CommandContext(ctx, self, os.Args[1:]...)
 	w.Env = append(slices.Clip(env), envWorker+"="+strconv.Itoa(number))
 	w.ExtraFiles, w.Stderr, w.WaitDelay = []*os.File{socket}, os.Stderr, 5*time.Second
 	stdin, inErr := w.StdinPipe()

@@ -26,7 +26,7 @@ import (
 )
 
 // work serves requests on the socket that the supervisor passed down.
-func work(ctx context.Context) error {
+func work(ctx context.Context, limit int) error {
 	listener, err := net.FileListener(os.NewFile(3, "socket"))
 	if err != nil {
 		return err
@@ -35,7 +35,11 @@ func work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cache, err := larder.New(s, larder.Options{})
+	calls := metrics.NewCalls()
+	cache, err := larder.New(s, larder.Options{Observe: func(ctx context.Context, e larder.Event) {
+		calls.Observe(ctx, e)
+		setCacheHeader(ctx, e)
+	}})
 	if err != nil {
 		return err
 	}
@@ -43,7 +47,7 @@ func work(ctx context.Context) error {
 
 	mux := http.NewServeMux()
 	api := humago.New(mux, huma.DefaultConfig("Shop", "1.0.0"))
-	if err := (&shop{cache: cache, worker: os.Getenv(envWorker)}).mount(api); err != nil {
+	if err := (&shop{cache: cache, worker: os.Getenv(envWorker), limit: limit}).mount(api); err != nil {
 		return err
 	}
 	database, err := orders.Mount(api, os.Getenv(envOrders), []byte(os.Getenv(envAppKey)))
@@ -52,7 +56,7 @@ func work(ctx context.Context) error {
 	}
 	defer database.Close()
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics.NewCollector(cache))
+	registry.MustRegister(calls, metrics.NewCollector(cache))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 
 	return serve(ctx, &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, listener)

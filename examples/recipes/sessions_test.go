@@ -1,0 +1,43 @@
+package recipes_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/larder/larder"
+)
+
+type Session struct{ UserID int }
+
+const idleTimeout = 30 * time.Minute
+
+func logIn(ctx context.Context, sessions *larder.Cache, s Session) (token string, err error) {
+	token = rand.Text()
+	return token, larder.Set(ctx, sessions, token, s, idleTimeout)
+}
+
+func resume(ctx context.Context, sessions *larder.Cache, token string) (Session, bool, error) {
+	alive, err := sessions.Touch(ctx, token, idleTimeout)
+	if !alive {
+		return Session{}, false, err
+	}
+	return larder.Get[Session](ctx, sessions, token)
+}
+
+func Example_sessions() {
+	cache := newCache()
+	defer cache.Close()
+	sessions := cache.Scope("sessions")
+
+	token, err := logIn(ctx, sessions, Session{UserID: 7})
+	check(err)
+	fmt.Println(resume(ctx, sessions, token))
+
+	check(sessions.Delete(ctx, token)) // log out
+	fmt.Println(resume(ctx, sessions, token))
+	// Output:
+	// {7} true <nil>
+	// {0} false <nil>
+}
