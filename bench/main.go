@@ -43,6 +43,7 @@ func main() {
 		{"growth", local.Growth},
 		{"redis", fleet.Redis},
 		{"operations", interfaces.Operations},
+		{"everyday", interfaces.Everyday},
 		{"command", interfaces.Command},
 		{"shop", interfaces.Shop},
 		{"cursors", pagination.Cursors},

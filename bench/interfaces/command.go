@@ -16,7 +16,7 @@ import (
 	"github.com/larder/larder/store/shm"
 )
 
-// build compiles a program of the main module as a release would.
+// build compiles a program of this repository, without cgo.
 func build(pkg string) (path string, remove func()) {
 	dir := measure.Must(os.MkdirTemp("", "bench"))
 	path = filepath.Join(dir, filepath.Base(pkg))
@@ -33,16 +33,16 @@ func Command() {
 	name := fmt.Sprint("bench-", os.Getpid())
 	c := measure.Must(larder.New(measure.Must(shm.Open(name, shm.Options{Size: 256 << 20})), larder.Options{}))
 	defer c.Close()
-	for _, key := range keys {
-		measure.Check(larder.Set(ctx, c, key, sample, ttl))
-	}
+	w := newWorkload(1000, 0, 100)
+	measure.Check(larder.Set(ctx, w.fill(c), "plan", w.value, ttl))
 	command := func(line string) *exec.Cmd {
 		return exec.Command(program, append([]string{"--store", "shm://" + name}, strings.Fields(line)...)...)
 	}
 
 	measure.Table("The command, as a whole process, on a 256 MiB table", "Command", "Time", "Baseline: `true`", "Target")
 	for _, line := range []string{
-		"get plan:1", "set k v --ttl 1m", "incr n --ttl 1m", "delete k", "inspect plan:1", "remember r --ttl 1h -- true", "lock l -- true",
+		"get plan", "set k v --ttl 1m", "incr n --ttl 1m", "delete k", "inspect plan",
+		"touch plan --ttl 1h", "invalidate t", "remember r --ttl 1h -- true", "lock l -- true",
 		"keys", "stats", "list", "check", "--scope empty flush",
 	} {
 		t := measure.Compare(1,
@@ -57,14 +57,14 @@ func Command() {
 
 	measure.Table("`larder keys` beside a writer", "Entries", "Time", "Private memory", "The writer's 99.9th percentile")
 	for _, entries := range []int{100_000, 1_000_000} {
-		for i := range entries - len(keys) {
+		for i := range entries - len(w.keys) {
 			measure.Check(larder.Set(ctx, c, strconv.Itoa(i), "v", ttl))
 		}
-		listKeys(c, command("keys"), entries)
+		listBesideWriter(c, w, command("keys"), entries)
 	}
 }
 
-func listKeys(c *larder.Cache, cmd *exec.Cmd, entries int) {
+func listBesideWriter(c *larder.Cache, w *workload, cmd *exec.Cmd, entries int) {
 	out, start := measure.Must(cmd.StdoutPipe()), time.Now()
 	measure.Check(cmd.Start())
 	memory := make(chan string)
@@ -86,7 +86,7 @@ func listKeys(c *larder.Cache, cmd *exec.Cmd, entries int) {
 			return
 		default:
 			began := time.Now()
-			measure.Check(larder.Set(ctx, c, key(i), "v", ttl))
+			measure.Check(larder.Set(ctx, c, w.key(i), "v", ttl))
 			writes = append(writes, measure.Since(began))
 		}
 	}

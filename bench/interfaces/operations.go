@@ -1,148 +1,207 @@
-// Package interfaces measures every call that users make: the library on each
-// store, the command, and the shop's endpoints.
 package interfaces
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"os"
-	"strconv"
-	"sync/atomic"
+	"slices"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/go-redis/redis_rate/v10"
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/bench/internal/measure"
-	"github.com/larder/larder/internal/testredis"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/memory"
-	"github.com/larder/larder/store/redisstore"
-	"github.com/larder/larder/store/shm"
 	"github.com/larder/larder/store/tiered"
 )
 
-const ttl = time.Hour
+// job is something that a user asks of a cache, named for Larder's call.
+type job string
 
-var ctx = context.Background()
-
-type plan struct {
-	Name  string
-	Seats int
-}
-
-var (
-	sample = plan{"business", 200}
-	keys   = func() (keys []string) {
-		for i := range 1000 {
-			keys = append(keys, "plan:"+strconv.Itoa(i))
-		}
-		return keys
-	}()
-	batch = func() map[string]plan {
-		values := map[string]plan{}
-		for _, key := range keys[:100] {
-			values[key] = sample
-		}
-		return values
-	}()
-	serial atomic.Int64
+const (
+	get          job = "`Get`"
+	getTagged    job = "`Get`, tagged"
+	getMiss      job = "`Get`, a miss"
+	getBytes     job = "`GetBytes`"
+	getMany      job = "`GetMany`"
+	remember     job = "`Remember`, a hit"
+	flexible     job = "`Flexible`, a hit"
+	rememberMany job = "`RememberMany`, hits"
+	inspect      job = "`Inspect`"
+	listKeys     job = "`Keys`"
+	stats        job = "`Stats`"
+	scope        job = "`Scope`"
+	flush        job = "`Flush` of an empty scope"
+	set          job = "`Set`"
+	setTagged    job = "`Set`, tagged"
+	setMany      job = "`SetMany`"
+	addRefused   job = "`Add`, refused"
+	addAndDelete job = "`Add` and `Delete`"
+	setAndTake   job = "`Set` and `Take`"
+	touch        job = "`Touch`"
+	update       job = "`Update`"
+	increment    job = "`Increment`"
+	invalidate   job = "`Invalidate`"
+	allowCall    job = "`Allow`"
+	lock         job = "`Lock` and `Release`"
+	withLock     job = "`WithLock`"
+	interval     job = "`Interval`, a `Get` that loads, and stop"
+	rememberMiss job = "`Remember`, a miss"
 )
 
-func key(i int) string { return keys[i%len(keys)] }
-
-func freshKey() string { return strconv.FormatInt(serial.Add(1), 10) }
-
-func load(context.Context) (plan, error) { return sample, nil }
-
-func loadMany(context.Context, []string) (map[string]plan, error) { return batch, nil }
-
-func found[V any](_ V, found bool, err error) { measure.Expect(found && err == nil) }
-
-// operations run in a cache that holds keys, and "raw" and "tagged".
-var operations = []struct {
-	name string
-	do   func(c *larder.Cache, i int)
-}{
-	{"`Get`", func(c *larder.Cache, i int) { found(larder.Get[plan](ctx, c, key(i))) }},
-	{"`Get`, tagged", func(c *larder.Cache, _ int) { found(larder.Get[plan](ctx, c, "tagged")) }},
-	{"`Get`, a miss", func(c *larder.Cache, _ int) {
-		_, hit, err := larder.Get[plan](ctx, c, "absent")
-		measure.Expect(!hit && err == nil)
-	}},
-	{"`GetBytes`", func(c *larder.Cache, _ int) { found(c.GetBytes(ctx, "raw", nil)) }},
-	{"`Remember`, a hit", func(c *larder.Cache, i int) { measure.Must(larder.Remember(ctx, c, key(i), ttl, load)) }},
-	{"`Flexible`, a hit", func(c *larder.Cache, i int) { measure.Must(larder.Flexible(ctx, c, key(i), ttl, ttl, load)) }},
-	{"`Scope`", func(c *larder.Cache, i int) { measure.Expect(c.Scope("tenant", key(i)) != c) }},
-	{"`GetMany`, 100", func(c *larder.Cache, _ int) { measure.Must(larder.GetMany[plan](ctx, c, keys[:100])) }},
-	{"`RememberMany`, 100 hits", func(c *larder.Cache, _ int) { measure.Must(larder.RememberMany(ctx, c, keys[:100], ttl, loadMany)) }},
-	{"`Inspect`", func(c *larder.Cache, i int) { found(c.Inspect(ctx, key(i))) }},
-	{"`Stats`", func(c *larder.Cache, _ int) { measure.Must(c.Stats(ctx)) }},
-	{"`Keys`, 1,000", func(c *larder.Cache, _ int) {
-		for _, err := range c.Keys(ctx, "") {
-			measure.Check(err)
-		}
-	}},
-	{"`Flush` of an empty scope", func(c *larder.Cache, _ int) { measure.Check(c.Scope("empty").Flush(ctx)) }},
-	{"`Set`", func(c *larder.Cache, i int) { measure.Check(larder.Set(ctx, c, key(i), sample, ttl)) }},
-	{"`Set`, tagged", func(c *larder.Cache, _ int) {
-		measure.Check(larder.Set(ctx, c, "tagged", sample, ttl, larder.Tags("t")))
-	}},
-	{"`SetMany`, 100", func(c *larder.Cache, _ int) { measure.Check(larder.SetMany(ctx, c, batch, ttl)) }},
-	{"`Add`, refused", func(c *larder.Cache, i int) { measure.Must(larder.Add(ctx, c, key(i), sample, ttl)) }},
-	{"`Add` and `Delete`", func(c *larder.Cache, _ int) {
-		measure.Expect(measure.Must(larder.Add(ctx, c, "added", sample, ttl)))
-		measure.Check(c.Delete(ctx, "added"))
-	}},
-	{"`Invalidate`", func(c *larder.Cache, _ int) { measure.Check(c.Invalidate(ctx, "t")) }},
-	{"`Increment`", func(c *larder.Cache, _ int) { measure.Must(c.Increment(ctx, "n", 1, ttl)) }},
-	{"`Lock`, `Extend` and `Release`", func(c *larder.Cache, _ int) {
-		l := measure.Must(c.Lock(ctx, "l", ttl))
-		measure.Check(l.Extend(ctx, ttl))
-		measure.Check(l.Release(ctx))
-	}},
-	{"`Interval`, a `Get` that loads, and stop", func(c *larder.Cache, _ int) {
-		defer measure.Must(larder.Interval(c, "rates", ttl, load))()
-		found(larder.Get[plan](ctx, c, "rates"))
-		measure.Check(c.Delete(ctx, "rates"))
-	}},
-	{"`Remember`, a miss", func(c *larder.Cache, _ int) { measure.Must(larder.Remember(ctx, c, freshKey(), ttl, load)) }},
+// jobs is in the order of timing. Misses come last, since they evict the rest.
+var jobs = []job{
+	get, getTagged, getMiss, getBytes, getMany, remember, flexible, rememberMany, inspect, listKeys, stats, scope, flush,
+	set, setTagged, setMany, addRefused, addAndDelete, setAndTake, touch, update, increment, invalidate, allowCall,
+	lock, withLock, interval, rememberMiss,
 }
 
-// Operations times every call on every store, with one caller.
-func Operations() {
-	server := measure.Must(testredis.Launch())
-	defer server.Stop()
-	client := redis.NewClient(&redis.Options{Addr: server.Addr})
-	defer client.Close()
-	table := func(name string) *shm.Store {
-		return measure.Must(shm.Open(fmt.Sprint("bench-", os.Getpid(), name), shm.Options{}))
-	}
-	far := func(app string) *redisstore.Store {
-		return measure.Must(redisstore.New(client, app, redisstore.Options{}))
-	}
-	var caches []*larder.Cache
-	for _, s := range []store.Store{
-		measure.Must(memory.New(memory.Options{})), table("shm"), far("plain"),
-		measure.Must(tiered.New(table("near"), far("tiered"), tiered.Options{})),
-	} {
-		c := measure.Must(larder.New(s, larder.Options{}))
-		defer c.Close()
-		for _, key := range keys {
-			measure.Check(larder.Set(ctx, c, key, sample, ttl))
-		}
-		measure.Check(larder.Set(ctx, c, "raw", make([]byte, 100), ttl))
-		measure.Check(larder.Set(ctx, c, "tagged", sample, ttl, larder.Tags("t")))
-		caches = append(caches, c)
-	}
+// calls is how one library does the jobs that it can, in a cache that it has filled.
+type calls map[job]func(i int)
 
-	measure.Table("Every call on every store, with a small struct", "Call", "Memory", "shm", "Redis", "Tiered", "Baseline: one plain Redis SET")
-	for _, op := range operations {
-		var loops []measure.Loop
-		for _, c := range caches {
-			loops = append(loops, measure.Each(func(i int) { op.do(c, i) }))
-		}
-		t := measure.Compare(1, append(loops, measure.Each(func(int) { measure.Check(client.Set(ctx, "baseline", "v", ttl).Err()) }))...)
-		measure.Row(op.name, t[0], t[1], t[2], t[3], t[4])
+func larderCalls(c *larder.Cache, w *workload) calls {
+	w.fill(c)
+	tag, load, batch, buffer := larder.Tags("t"), w.load, w.values(w.batch(0)), make([]byte, 0, len(w.value.Notes))
+	loadMany := func(_ context.Context, keys []string) (map[string]profile, error) { return w.values(keys), nil }
+	measure.Check(larder.Set(ctx, c, "raw", []byte(w.value.Notes), ttl))
+	measure.Check(larder.Set(ctx, c, "tagged", w.value, ttl, tag))
+	return calls{
+		get:       func(i int) { found(larder.Get[profile](ctx, c, w.key(i))) },
+		getTagged: func(int) { found(larder.Get[profile](ctx, c, "tagged")) },
+		getMiss: func(int) {
+			_, hit, err := larder.Get[profile](ctx, c, "absent")
+			measure.Expect(!hit && err == nil)
+		},
+		getBytes: func(int) { found(c.GetBytes(ctx, "raw", buffer)) },
+		getMany: func(i int) {
+			measure.Expect(len(measure.Must(larder.GetMany[profile](ctx, c, w.batch(i)))) == w.batchSize)
+		},
+		remember:     func(i int) { measure.Must(larder.Remember(ctx, c, w.key(i), ttl, load)) },
+		flexible:     func(i int) { measure.Must(larder.Flexible(ctx, c, w.key(i), ttl, ttl, load)) },
+		rememberMany: func(i int) { measure.Must(larder.RememberMany(ctx, c, w.batch(i), ttl, loadMany)) },
+		inspect:      func(i int) { found(c.Inspect(ctx, w.key(i))) },
+		listKeys: func(int) {
+			for _, err := range c.Keys(ctx, "") {
+				measure.Check(err)
+			}
+		},
+		stats:      func(int) { measure.Must(c.Stats(ctx)) },
+		scope:      func(i int) { measure.Expect(c.Scope("tenant", w.key(i)) != c) },
+		flush:      func(int) { measure.Check(c.Scope("empty").Flush(ctx)) },
+		set:        func(i int) { measure.Check(larder.Set(ctx, c, w.key(i), w.value, ttl)) },
+		setTagged:  func(int) { measure.Check(larder.Set(ctx, c, "tagged", w.value, ttl, tag)) },
+		setMany:    func(int) { measure.Check(larder.SetMany(ctx, c, batch, ttl)) },
+		addRefused: func(i int) { measure.Expect(!measure.Must(larder.Add(ctx, c, w.key(i), w.value, ttl))) },
+		addAndDelete: func(int) {
+			measure.Expect(measure.Must(larder.Add(ctx, c, "added", w.value, ttl)))
+			measure.Check(c.Delete(ctx, "added"))
+		},
+		setAndTake: func(int) {
+			measure.Check(larder.Set(ctx, c, "taken", w.value, ttl))
+			found(larder.Take[profile](ctx, c, "taken"))
+		},
+		touch:      func(i int) { measure.Expect(measure.Must(c.Touch(ctx, w.key(i), ttl))) },
+		update:     func(i int) { measure.Must(larder.Update(ctx, c, w.key(i), ttl, addSeat)) },
+		increment:  func(int) { measure.Must(c.Increment(ctx, "n", 1, ttl)) },
+		invalidate: func(int) { measure.Check(c.Invalidate(ctx, "t")) },
+		allowCall:  allow(c, w),
+		lock:       func(int) { measure.Check(measure.Must(c.Lock(ctx, "l", ttl)).Release(ctx)) },
+		withLock:   func(int) { measure.Check(c.WithLock(ctx, "l", func(context.Context, uint64) error { return nil })) },
+		interval: func(int) {
+			stop := measure.Must(larder.Interval(c, "rates", ttl, load))
+			defer stop()
+			found(larder.Get[profile](ctx, c, "rates"))
+			measure.Check(c.Delete(ctx, "rates"))
+		},
+		rememberMiss: func(int) { measure.Must(larder.Remember(ctx, c, freshKey(), ttl, load)) },
 	}
+}
+
+// result is the time of one job on one store, and that of its fastest peer if
+// it has one.
+type result struct {
+	job          job
+	store, size  string
+	ours, theirs measure.Nanos
+	peer         string
+}
+
+func (r result) speedup() measure.Ratio { return measure.Over(r.theirs, r.ours) }
+
+// Operations times every call on every store, with one caller, beside the
+// fastest peer that does the same job. The rows that are furthest behind come first.
+func Operations() {
+	// There are some 300 timings, so each gets a part of the usual time.
+	defer func(budget time.Duration) { measure.Budget = budget }(measure.Budget)
+	measure.Budget /= 5
+	results := slices.Concat(timeJobs("1x", newWorkload(1000, 100, 100)), timeJobs("10x", newWorkload(10_000, 1000, 1000)))
+
+	alone := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.peer != "" })
+	compared := slices.DeleteFunc(results, func(r result) bool { return r.peer == "" })
+	slices.SortFunc(compared, func(a, b result) int { return cmp.Compare(a.speedup(), b.speedup()) })
+	measure.Table("Every call beside its fastest peer; 1x is 1,000 Zipf keys, values of 100 bytes and batches of 100",
+		"Call", "Store", "Size", "Larder", "Peer", "Its time", "Speed-up", "Target")
+	for _, r := range compared {
+		measure.Row(r.job, r.store, r.size, r.ours, r.peer, r.theirs, r.speedup(), r.speedup().AtLeast(0.8))
+	}
+	measure.Table("Calls that no peer has", "Call", "Store", "Size", "Larder")
+	for _, r := range alone {
+		measure.Row(r.job, r.store, r.size, r.ours)
+	}
+}
+
+// contender is Larder on a store, or a peer.
+type contender struct {
+	name  string
+	calls calls
+	peers []*contender
+}
+
+func timeJobs(size string, w *workload) (results []result) {
+	r := newRig()
+	defer r.close()
+	local := []*contender{{name: "otter", calls: otterCalls(w)}, {name: "freecache", calls: freecacheCalls(w)}, {name: "ulule/limiter", calls: calls{allowCall: ululeAllow(w)}}}
+	remote := []*contender{
+		{name: "go-redis", calls: goRedisCalls(r.client(), w)},
+		{name: "redislock", calls: redislockCalls(r.client())},
+		{name: "redis_rate", calls: calls{allowCall: redisRateAllow(redis_rate.NewLimiter(r.client()), w)}},
+	}
+	twoLevels := append([]*contender{{name: "go-redis/cache", calls: twoLevelCalls(r.client(), w)}}, remote...)
+	on := func(s store.Store) calls { return larderCalls(r.cache(s, larder.Options{}), w) }
+	stores := []*contender{
+		{"memory", on(measure.Must(memory.New(memory.Options{MaxItems: 2 * len(w.keys)}))), local},
+		{"shm", on(newTable()), local},
+		{"Redis", on(r.redisStore()), remote},
+		{"tiered", on(measure.Must(tiered.New(newTable(), r.redisStore(), tiered.Options{}))), twoLevels},
+	}
+	everyone := slices.Concat(stores, local, twoLevels)
+	for _, j := range jobs {
+		times := timeJob(j, everyone)
+		for _, s := range stores {
+			row := result{job: j, store: s.name, size: size, ours: times[s]}
+			for _, peer := range s.peers {
+				if t, able := times[peer]; able && (row.peer == "" || t < row.theirs) {
+					row.peer, row.theirs = peer.name, t
+				}
+			}
+			results = append(results, row)
+		}
+	}
+	return results
+}
+
+// timeJob returns the time of each contender that can do the job.
+func timeJob(j job, contenders []*contender) map[*contender]measure.Nanos {
+	var able []*contender
+	var loops []measure.Loop
+	for _, c := range contenders {
+		if do := c.calls[j]; do != nil {
+			able, loops = append(able, c), append(loops, measure.Each(do))
+		}
+	}
+	times := map[*contender]measure.Nanos{}
+	for i, t := range measure.Compare(1, loops...) {
+		times[able[i]] = t
+	}
+	return times
 }

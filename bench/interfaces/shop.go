@@ -15,7 +15,7 @@ import (
 func Shop() {
 	program, remove := build("./examples/shop")
 	defer remove()
-	shop := exec.Command(program, "--addr", "127.0.0.1:0")
+	shop := exec.Command(program, "--addr", "127.0.0.1:0", "--limit", "1000000000")
 	out := bufio.NewReader(measure.Must(shop.StdoutPipe()))
 	measure.Check(shop.Start())
 	defer func() {
