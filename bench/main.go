@@ -39,6 +39,7 @@ func main() {
 		{"traces", func() { local.Traces(*traces) }},
 		{"bytes", local.Bytes},
 		{"typed", local.Typed},
+		{"values", local.Values},
 		{"pressure", local.Pressure},
 		{"growth", local.Growth},
 		{"redis", fleet.Redis},

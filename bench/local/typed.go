@@ -2,16 +2,21 @@ package local
 
 import (
 	"bytes"
+	"context"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/coocood/freecache"
 	"github.com/go-json-experiment/json"
+	"github.com/maypok86/otter/v2"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/bench/internal/measure"
 )
 
-// Typed times structs and maps, with and without the help of the memo.
+// Typed times hits on structs and maps, which the memo serves.
 func Typed() {
 	measure.SpeedTable("Typed hits, against the fastest of otter, theine and ristretto")
 	small, k := newKeys(100, 16, uniform), standardKeys()
@@ -22,7 +27,6 @@ func Typed() {
 	typedHit("Flat struct, 500 B keys", newKeys(10_000, 500, zipf), flatValue, 0)
 	typedHit("Flat struct with two tags", k, flatValue, 0, larder.Tags("plans", "tenant"))
 	typedHit("Nested struct, `ReadOnly`", k, nestedValue, 0, larder.ReadOnly())
-	typedHit("Nested struct, copied", k, nestedValue, 0)
 	typedHit("160-entry map, `ReadOnly`", small, mapValue, 2, larder.ReadOnly())
 
 	c := newShm(0)
@@ -33,11 +37,57 @@ func Typed() {
 		measure.Check(json.Unmarshal(text, &m))
 	}))
 	measure.SpeedRow("160-entry map, copied", t[0], "decoding it", t[1], 10)
+}
 
-	measure.CostTable("Typed reads that miss the memo, and typed writes")
-	typedMiss("Flat struct", newKeys(1_000_000, 16, uniform), flatValue)
-	typedMiss("Nested struct", newKeys(500_000, 16, uniform), nestedValue)
-	typedMiss("160-entry map", newKeys(50_000, 16, uniform), mapValue)
+// invoice is a nested struct with times, a slice of structs and a map.
+type invoice struct {
+	ID          int64
+	Customer    flat
+	Issued, Due time.Time
+	Labels      []string
+	Lines       []line
+	Notes       map[string]string
+}
+
+var invoiceValue = invoice{
+	ID: 7, Customer: flatValue, Issued: time.Unix(1.7e9, 5).UTC(), Due: time.Unix(1.71e9, 0),
+	Labels: nestedValue.Labels, Lines: slices.Concat(nestedValue.Lines, nestedValue.Lines[:3]),
+	Notes: map[string]string{"channel": "web", "currency": "EUR", "warehouse": "north-2"},
+}
+
+// Values times what values cost to copy, and to encode and decode where the memo cannot help.
+func Values() {
+	measure.SpeedTable("Values that are copied, decoded and encoded")
+	copiedHit("Nested struct of slices", nestedValue, func(v nested) nested {
+		v.Labels, v.Lines = slices.Clone(v.Labels), slices.Clone(v.Lines)
+		return v
+	})
+	copiedHit("Nested struct with times and a map", invoiceValue, func(v invoice) invoice {
+		v.Labels, v.Lines, v.Notes = slices.Clone(v.Labels), slices.Clone(v.Lines), maps.Clone(v.Notes)
+		return v
+	})
+	typedMiss("Flat struct", newKeys(1_000_000, 16, uniform), flatValue, 1.7, 1.7)
+	typedMiss("Nested struct with times and a map", newKeys(250_000, 16, uniform), invoiceValue, 2.5, 2.5)
+	typedMiss("160-entry map", newKeys(50_000, 16, uniform), mapValue, 2.5, 2)
+}
+
+// copiedHit compares a default hit with otter's and a deep copy written for the type.
+func copiedHit[V any](name string, v V, deepCopy func(V) V) {
+	c, k := newShm(32<<20), standardKeys()
+	defer c.Close()
+	peer := newOtter[string, V](2 * len(k.strings))
+	var load otter.Loader[string, V] = otter.LoaderFunc[string, V](func(context.Context, string) (V, error) { return v, nil })
+	for _, key := range k.strings {
+		peer.Set(key, deepCopy(v))
+	}
+	ours := rememberHits(c, k, v)
+	ours(0, visits/4)
+	t := measure.Compare(1, ours, func(from, n int) {
+		for i := range n {
+			deepCopy(measure.Must(peer.Get(ctx, k.str(from+i), load)))
+		}
+	})
+	measure.SpeedRow("Copied hit: "+name+", "+k.label, t[0], "otter and a hand-written copy", t[1], 1)
 }
 
 // typedHit applies a target to otter, and otherwise shows the fastest peer.
@@ -59,13 +109,14 @@ func typedHit[V any](name string, k *keys, v V, target float64, opts ...larder.O
 }
 
 // typedMiss uses so many keys that the memo holds under a tenth of them.
-func typedMiss[V any](name string, k *keys, v V) {
-	text := measure.Must(json.Marshal(v))
-	size := 2 * len(k.strings) * (len(text) + 128)
+func typedMiss[V any](name string, k *keys, v V, getTarget, setTarget float64) {
+	const peer = "freecache and msgpack"
+	packed := measure.Must(msgpack.Marshal(v))
+	size := 2 * len(k.strings) * (len(packed) + 128)
 	c, free := fill(newShm(int64(size)), k, v), freecache.NewCache(size)
 	defer c.Close()
 	for _, key := range k.bytes {
-		measure.Check(free.Set(key, text, int(ttl.Seconds())))
+		measure.Check(free.Set(key, packed, int(ttl.Seconds())))
 	}
 	get := func(from, n int) {
 		for i := range n {
@@ -74,13 +125,13 @@ func typedMiss[V any](name string, k *keys, v V) {
 		}
 	}
 	get(0, len(k.strings)/4)
-	t := measure.Compare(1, get, reader(len(text), func(from, n int, buffer []byte) {
+	t := measure.Compare(1, get, reader(len(packed), func(from, n int, buffer []byte) {
 		for i := range n {
 			var v V
-			measure.Check(json.Unmarshal(measure.Must(free.GetWithBuf(k.raw(from+i), buffer)), &v))
+			measure.Check(msgpack.Unmarshal(measure.Must(free.GetWithBuf(k.raw(from+i), buffer)), &v))
 		}
 	}))
-	measure.CostRow("`Get`: "+name+", "+k.label, t[0], "freecache and decoding", t[1], 1.2)
+	measure.SpeedRow("`Get`: "+name+", "+k.label, t[0], peer, t[1], getTarget)
 
 	t = measure.Compare(1, func(from, n int) {
 		for i := range n {
@@ -88,11 +139,12 @@ func typedMiss[V any](name string, k *keys, v V) {
 		}
 	}, func(from, n int) {
 		var buffer bytes.Buffer
+		encoder := msgpack.NewEncoder(&buffer)
 		for i := range n {
 			buffer.Reset()
-			measure.Check(json.MarshalWrite(&buffer, &v))
+			measure.Check(encoder.Encode(&v))
 			measure.Check(free.Set(k.raw(from+i), buffer.Bytes(), int(ttl.Seconds())))
 		}
 	})
-	measure.CostRow("`Set`: "+name+", "+k.label, t[0], "encoding and freecache", t[1], 1.2)
+	measure.SpeedRow("`Set`: "+name+", "+k.label, t[0], peer, t[1], setTarget)
 }
