@@ -23,10 +23,11 @@ type user struct {
 type order struct {
 	User  user
 	Items []item
+	Notes map[string]string
 }
 
 func sampleOrder() order {
-	o := order{User: user{42, "Ada Lovelace", "ada@example.com", true, time.Unix(1e9, 0).UTC()}}
+	o := order{User: user{42, "Ada Lovelace", "ada@example.com", true, time.Unix(1e9, 0).UTC()}, Notes: map[string]string{"channel": "web", "currency": "EUR"}}
 	for i := range 10 {
 		o.Items = append(o.Items, item{fmt.Sprint("sku-", i), i, 9.99, []string{"new", "sale"}})
 	}
@@ -41,6 +42,7 @@ func BenchmarkFor(b *testing.B) {
 
 func BenchmarkFlat(b *testing.B)   { bench(b, sampleOrder().User) }
 func BenchmarkNested(b *testing.B) { bench(b, sampleOrder()) }
+func BenchmarkSlice(b *testing.B)  { bench(b, make([]user, 5)) }
 func BenchmarkRates(b *testing.B)  { bench(b, manyRates()) }
 
 func bench[V any](b *testing.B, v V) {

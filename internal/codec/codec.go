@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/larder/larder/store"
@@ -31,7 +30,18 @@ type Plan[V any] struct {
 	*tree
 	shape     uint64
 	jsonShape func() uint64
-	spare     sync.Pool // of zero *V: reflection would move a caller's V to the heap
+	spare     sync.Pool // of zero *scratch[V]
+}
+
+// scratch holds what would otherwise move to the heap in each call.
+type scratch[V any] struct {
+	streams
+	v V
+}
+
+type streams struct {
+	e encoder
+	d decoder
 }
 
 // For returns the plan of V.
@@ -44,7 +54,7 @@ func For[V any](r *Registry) *Plan[V] {
 	if p, ok := r.plans.all()[id]; ok {
 		return p.(*Plan[V])
 	}
-	p := &Plan[V]{tree: r.tree(t), spare: sync.Pool{New: func() any { return new(V) }}}
+	p := &Plan[V]{tree: r.tree(t), spare: sync.Pool{New: func() any { return new(scratch[V]) }}}
 	p.shape = hashGraph(t, p.describe)
 	p.jsonShape = sync.OnceValue(func() uint64 { return jsonShapeOf(t) })
 	r.plans.put(id, p)
@@ -56,9 +66,6 @@ func (p *Plan[V]) Err() error { return p.err }
 
 // Shape returns a hash of what a reader of V needs, the same in every process.
 func (p *Plan[V]) Shape() uint64 { return p.shape }
-
-// JSONShape is what entry metadata 1 records of the structs in V.
-func (p *Plan[V]) JSONShape() uint64 { return p.jsonShape() }
 
 // Append appends the stored form of v to dst. Its error wraps ErrUnsupported.
 func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
@@ -76,10 +83,10 @@ func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
 	if p.err != nil {
 		return dst, 0, p.err
 	}
-	spare := p.spare.Get().(*V)
-	*spare = v
-	data, format, err := p.write(dst, reflect.ValueOf(spare).Elem())
-	p.release(spare)
+	s := p.spare.Get().(*scratch[V])
+	s.v = v
+	data, format, err := p.write(&s.streams, dst, addressOf(&s.v))
+	p.release(s)
 	if err != nil {
 		return dst, 0, fmt.Errorf("%w: %w", ErrUnsupported, at(p.root.typ.String(), err))
 	}
@@ -99,20 +106,19 @@ func (p *Plan[V]) Decode(data []byte, format store.Format, jsonShape uint64) (v 
 	if format == store.JSON && jsonShape != 0 && p.jsonShape() != 0 && jsonShape != p.jsonShape() {
 		return v, fmt.Errorf("%w: written from structs whose fields differ from those of %v", store.ErrWrongType, p.root.typ)
 	}
-	spare := p.spare.Get().(*V)
-	if err = p.read(data, format, reflect.ValueOf(spare).Elem()); err == nil {
-		v = *spare
+	s := p.spare.Get().(*scratch[V])
+	if err = p.read(&s.d, data, format, addressOf(&s.v)); err == nil {
+		v = s.v
 	} else {
 		err = fmt.Errorf("%w: %w", store.ErrWrongType, at(p.root.typ.String(), err))
 	}
-	p.release(spare)
+	p.release(s)
 	return v, err
 }
 
-func (p *Plan[V]) release(spare *V) {
-	var zero V
-	*spare = zero
-	p.spare.Put(spare)
+func (p *Plan[V]) release(s *scratch[V]) {
+	*s = scratch[V]{}
+	p.spare.Put(s)
 }
 
 // setRaw reports whether data is raw and into takes it as it is, and sets it if so.
@@ -141,21 +147,21 @@ func setRaw(into any, data []byte, format store.Format) bool {
 	return true
 }
 
-func (t *tree) write(dst []byte, v reflect.Value) ([]byte, store.Format, error) {
-	// A JSON entry that is null reads as nil, so that text has to be packed.
-	if t.root.kind == kindRaw && jsontext.Value(v.Bytes()).IsValid() && string(v.Bytes()) != "null" {
-		return append(dst, v.Bytes()...), store.JSON, nil
+func (t *tree) write(s *streams, dst []byte, a address) ([]byte, store.Format, error) {
+	if t.root.kind == kindRaw && isJSONEntry(*as[[]byte](a)) {
+		return append(dst, *as[[]byte](a)...), store.JSON, nil
 	}
-	e := encoder{buf: append(dst, version), registry: t.registry}
-	if err := e.value(t.root, v); err != nil {
+	e := &s.e
+	e.buf, e.registry = append(dst, version), t.registry
+	if err := e.value(t.root, a); err != nil {
 		return nil, 0, err
 	}
-	if len(e.buf) > maxSize {
+	packed := e.buf[len(dst):]
+	if len(packed) > maxSize {
 		return nil, 0, errTooLarge
 	}
-	packed := e.buf[len(dst):]
 	if t.keysMayMerge {
-		if err := t.read(packed, store.Packed, reflect.New(v.Type()).Elem()); err != nil {
+		if err := t.read(&s.d, packed, store.Packed, targetOf(reflect.New(t.root.typ))); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -168,22 +174,21 @@ func (t *tree) write(dst []byte, v reflect.Value) ([]byte, store.Format, error) 
 	return e.buf, store.Packed, nil
 }
 
-func (t *tree) read(data []byte, format store.Format, v reflect.Value) error {
+func (t *tree) read(d *decoder, data []byte, format store.Format, a address) error {
 	if format != store.Packed {
-		return t.readUnpacked(data, format, v)
+		return t.readUnpacked(d, data, format, a)
 	}
-	d, err := newDecoder(data)
-	if err != nil {
+	if err := d.start(data); err != nil {
 		return err
 	}
 	// At the top, JSON text and other types read each other.
 	switch tag, text, _ := extension(d.rest); {
-	case tag == tagRaw && !isRaw(pointee(v.Type())):
-		return readJSON(text, v)
+	case tag == tagRaw && !isRaw(pointee(t.root.typ)):
+		return readJSON(text, t.root.view(a))
 	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(d.rest):
 		text, err := JSON(data, format)
-		v.SetBytes(text)
+		*as[[]byte](a) = text
 		return err
 	}
-	return d.end(d.value(t.root, v))
+	return d.end(d.value(t.root, a))
 }

@@ -200,7 +200,7 @@ func TestTimeKeepsItsZone(t *testing.T) {
 
 func TestTimeKeepsItsOffsetInAZoneThatDiffersHere(t *testing.T) {
 	for _, name := range []string{"Mars/Olympus", "Europe/Zurich", "Local"} {
-		out := must(readTime([]byte(strings.Repeat("\x00", 12) + "\x00\x00\x01\x2c" + name + "\x00MST")))
+		out, _ := parseTime([]byte(strings.Repeat("\x00", 12) + "\x00\x00\x01\x2c" + name + "\x00MST"))
 		equal(t, out.String(), "1970-01-01 00:05:00 +0005 MST")
 	}
 }
@@ -297,7 +297,7 @@ func TestFaultsOfAValueAreNamed(t *testing.T) {
 		{refusal(box[positive]{positive{0}}), ".X: zero"},
 		{refusal(box[positive]{positive{-1}}), ".X: negative"},
 		{refusal(box[any]{map[string]any{"k": []any{Base{}}}}), `.X["k"][0]: this codec.Base inside`},
-		{refusal(box[any]{[]uint64{math.MaxUint64}}), ".X[0]: this uint64"},
+		{refusal(box[any]{[]uint64{math.MaxUint64}}), ".X[0]: this integer"},
 		{refusal(box[any]{map[int]int{}}), ".X: this map[int]int"},
 		{refusal(box[any]{level(1)}), ".X: this codec.level"},
 		{refusal(box[any]{new("a")}), ".X: this *string"},

@@ -1,13 +1,9 @@
 package codec
 
-// This is the one file that uses unsafe. A copy is on the path of a hit, and
-// works by offsets so that the value can stay on the caller's stack.
-
 import (
 	"maps"
 	"reflect"
 	"slices"
-	"unsafe"
 )
 
 // Sharing says how one decoded value can serve several callers.
@@ -37,7 +33,7 @@ func (p *Plan[V]) Sharing() Sharing {
 func (p *Plan[V]) Copy(v *V) V {
 	out := *v
 	if p.root.mutable {
-		p.root.detach(unsafe.Pointer(&out))
+		p.root.detach(addressOf(&out))
 	}
 	return out
 }
@@ -48,74 +44,50 @@ type part struct {
 	offset uintptr
 }
 
-// detach replaces all that the mutable value at ptr refers to with copies.
-func (p *plan) detach(ptr unsafe.Pointer) {
-	switch p.kind {
-	case reflect.Struct:
-		for _, part := range p.parts {
-			part.detach(unsafe.Add(ptr, part.offset))
-		}
-	case reflect.Array:
-		p.elem.detachEach(ptr, p.typ.Len())
-	case reflect.Interface:
-		*(*any)(ptr) = copyAny(*(*any)(ptr))
-	case reflect.Pointer, reflect.Map:
-		if target := (*unsafe.Pointer)(ptr); *target != nil {
-			*target = p.clone(*target)
-		}
-	default:
-		p.detachSlice(ptr)
-	}
-}
-
-func (p *plan) detachEach(first unsafe.Pointer, n int) {
-	for i := 0; p.mutable && i < n; i++ {
-		p.detach(unsafe.Add(first, uintptr(i)*p.typ.Size()))
-	}
-}
-
-type sliceHeader struct {
-	data     unsafe.Pointer
-	len, cap int
-}
-
-func (p *plan) detachSlice(ptr unsafe.Pointer) {
-	header := (*sliceHeader)(ptr)
+// detach replaces all that the mutable value at a refers to with copies. It
+// lets a escape nowhere, so that the copy can stay on the caller's stack.
+func (p *plan) detach(a address) {
 	switch {
-	case header.len == 0:
-		header.cap = 0 // Appends to two copies must not meet in spare capacity.
+	case p.kind == reflect.Struct:
+		for _, part := range p.parts {
+			part.detach(a.plus(part.offset))
+		}
+	case p.kind == reflect.Array:
+		p.elem.detachEach(a, p.len)
+	case as[address](a).isNil():
+	case p.kind == reflect.Interface:
+		*as[any](a) = copyAny(*as[any](a))
+	case p.kind == reflect.Map:
+		*as[address](a) = p.maps.clone(p, *as[address](a))
+	case p.kind == reflect.Pointer:
+		out := reflect.New(p.elem.typ)
+		out.Elem().Set(p.elem.view(*as[address](a)))
+		p.elem.detachEach(targetOf(out), 1)
+		*as[address](a) = targetOf(out)
 	case p.elem.kind == reflect.String:
-		*(*[]string)(ptr) = slices.Clone(*(*[]string)(ptr))
+		*as[[]string](a) = slices.Clone(*as[[]string](a))
 	default:
-		// Growing a nil slice takes one allocation, where MakeSlice takes two.
-		old := *header
-		*header = sliceHeader{}
-		v := reflect.NewAt(p.typ, ptr).Elem()
-		v.Grow(old.len)
-		header.len = old.len
-		reflect.Copy(v, reflect.NewAt(p.typ, unsafe.Pointer(&old)).Elem())
-		p.elem.detachEach(header.data, header.len)
+		*as[slice](a) = p.cloneSlice(*as[slice](a))
 	}
 }
 
-// clone returns a deep copy of a pointer or a map, either of which is one word.
-func (p *plan) clone(old unsafe.Pointer) unsafe.Pointer {
-	if p.cloneMap != nil {
-		return p.cloneMap(old)
+func (p *plan) detachEach(first address, n int) {
+	for i := 0; p.mutable && i < n; i++ {
+		p.detach(first.plus(uintptr(i) * p.size))
 	}
-	if p.kind == reflect.Pointer {
-		out := reflect.New(p.elem.typ)
-		out.Elem().Set(reflect.NewAt(p.elem.typ, old).Elem())
-		p.elem.detachEach(out.UnsafePointer(), 1)
-		return out.UnsafePointer()
+}
+
+func (p *plan) cloneSlice(old slice) (out slice) {
+	if old.len == 0 {
+		return slice{data: old.data} // Appends to two copies must not meet in spare capacity.
 	}
-	m := reflect.NewAt(p.typ, unsafe.Pointer(new(old))).Elem()
-	out := reflect.MakeMapWithSize(p.typ, m.Len())
-	for key, elem := range entries(m) {
-		p.elem.detachEach(unsafe.Pointer(elem.UnsafeAddr()), 1)
-		out.SetMapIndex(key, elem)
-	}
-	return out.UnsafePointer()
+	// Growing a nil slice takes one allocation, where MakeSlice takes two.
+	v := p.view(addressOf(&out))
+	v.Grow(old.len)
+	out.len = old.len
+	reflect.Copy(v, p.view(addressOf(&old)))
+	p.elem.detachEach(out.data, out.len)
+	return out
 }
 
 // copyAny copies what decoding can put in an interface.
@@ -140,42 +112,4 @@ func copyAny(v any) any {
 		return slices.Clone(v)
 	}
 	return v
-}
-
-// A mapCloner calls maps.Clone, which copies whole groups without hashing.
-// Reflection cannot reach it, so it is instantiated here for the common types.
-type mapCloner func(unsafe.Pointer) unsafe.Pointer
-
-var cloners = map[reflect.Type]mapCloner{}
-
-func init() {
-	addCloners[string]()
-	addCloners[int]()
-	addCloners[int64]()
-}
-
-func addCloners[K comparable]() {
-	addCloner[K, string]()
-	addCloner[K, bool]()
-	addCloner[K, int]()
-	addCloner[K, int64]()
-	addCloner[K, uint64]()
-	addCloner[K, float32]()
-	addCloner[K, float64]()
-	addCloner[K, struct{}]()
-}
-
-func addCloner[K comparable, E any]() {
-	cloners[reflect.TypeFor[map[K]E]()] = func(old unsafe.Pointer) unsafe.Pointer {
-		out := maps.Clone(*(*map[K]E)(unsafe.Pointer(&old)))
-		return *(*unsafe.Pointer)(unsafe.Pointer(&out))
-	}
-}
-
-// pointerTo returns the address of v, whose underlying type must be T's.
-func pointerTo[T any](v reflect.Value) *T { return (*T)(unsafe.Pointer(v.UnsafeAddr())) }
-
-// viewAs returns the addressable v as a t of the same layout, even if v is an unexported field.
-func viewAs(t reflect.Type, v reflect.Value) reflect.Value {
-	return reflect.NewAt(t, unsafe.Pointer(v.UnsafeAddr())).Elem()
 }

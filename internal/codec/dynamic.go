@@ -1,6 +1,6 @@
 package codec
 
-// This file reads packed values without a type: into an interface, or as JSON.
+// This file has the values that no type describes: those in an interface, and those shown as JSON.
 
 import (
 	"bytes"
@@ -21,6 +21,29 @@ import (
 
 var typedNils = map[string]any{"b": []byte(nil), "m": map[string]any(nil), "s": []any(nil)}
 
+func writeAny(e *encoder, _ *plan, a address) error {
+	switch v := (*as[any](a)).(type) {
+	case string:
+		e.buf = msgp.AppendString(e.buf, v)
+	case float64:
+		e.buf = msgp.AppendFloat64(e.buf, v)
+	default:
+		t := e.registry.tree(reflect.TypeOf(v))
+		if t.needsType {
+			return fmt.Errorf("this %T inside an interface would come back as something else; use a concrete type", v)
+		}
+		defer func(was bool) { e.inAny = was }(e.inAny)
+		e.inAny = true
+		return e.value(t.root, targetOf(addressable(reflect.ValueOf(v)).Addr()))
+	}
+	return nil
+}
+
+func readAny(d *decoder, _ *plan, a address) (err error) {
+	*as[any](a), err = d.dynamic()
+	return err
+}
+
 func (d *decoder) dynamic() (v any, err error) {
 	switch next := msgp.NextType(d.rest); next {
 	case msgp.ArrayType, msgp.MapType:
@@ -34,7 +57,7 @@ func (d *decoder) dynamic() (v any, err error) {
 		}
 		return d.dynamicMap()
 	case msgp.StrType:
-		return d.string()
+		return d.name()
 	case msgp.NilType, msgp.BoolType, msgp.IntType, msgp.UintType, msgp.Float32Type, msgp.Float64Type, msgp.BinType:
 		v, d.rest, err = msgp.ReadIntfBytes(d.rest)
 	default:
@@ -53,7 +76,7 @@ func (d *decoder) dynamic() (v any, err error) {
 }
 
 func (d *decoder) dynamicList() (any, error) {
-	n, err := d.header(msgp.ReadArrayHeaderBytes)
+	n, err := d.length(msgp.ReadArrayHeaderBytes(d.rest))
 	list := make([]any, n)
 	for i := 0; i < n && err == nil; i++ {
 		list[i], err = d.dynamic()
@@ -62,7 +85,7 @@ func (d *decoder) dynamicList() (any, error) {
 }
 
 func (d *decoder) dynamicMap() (any, error) {
-	n, err := d.header(msgp.ReadMapHeaderBytes)
+	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest))
 	if err != nil {
 		return nil, err
 	}
@@ -90,9 +113,10 @@ func (d *decoder) dynamicMap() (any, error) {
 }
 
 // name reads a map's key. One that is no string becomes its JSON.
-func (d *decoder) name() (string, error) {
+func (d *decoder) name() (name string, err error) {
 	if msgp.NextType(d.rest) == msgp.StrType {
-		return d.string()
+		err = readString(d, nil, addressOf(&name))
+		return name, err
 	}
 	if d.inKey {
 		return "", errDamaged // No key holds a map, and each level would double the escapes.
@@ -112,7 +136,9 @@ func (d *decoder) dynamicExtension() (v any, err error) {
 	d.rest = rest
 	switch tag {
 	case tagTime:
-		return readTime(payload)
+		if t, ok := parseTime(payload); ok {
+			return t, nil
+		}
 	case tagPointer, tagTypedNil:
 		return typedNils[string(payload)], nil
 	case tagText:
@@ -142,7 +168,8 @@ func JSON(data []byte, format store.Format) ([]byte, error) {
 		return data, nil
 	}
 	if !setRaw(&v, data, format) {
-		d, err := newDecoder(data)
+		var d decoder
+		err := d.start(data)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", store.ErrWrongType, err)
 		}

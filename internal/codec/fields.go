@@ -18,6 +18,7 @@ type field struct {
 	packed   string // the name as it is stored
 	path     string // in Go, such as ".Model.ID"
 	index    []int
+	offset   uintptr // unless the struct embeds a pointer
 	optional bool
 	rank     int // Of the fields with one JSON name, the lowest keeps it.
 	// An embedded pointer covers the fields that it promotes, which follow it.
@@ -91,7 +92,7 @@ func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fi
 		name, promotes := jsonName(sf)
 		f := field{
 			plan: t.plan(sf.Type), name: name, path: outer.path + "." + sf.Name, index: slices.Concat(outer.index, sf.Index),
-			optional: outer.optional || sf.Tag.Get("larder") == "optional", rank: outer.rank + 1,
+			offset: outer.offset + sf.Offset, optional: outer.optional || sf.Tag.Get("larder") == "optional", rank: outer.rank + 1,
 		}
 		if sf.Tag.Get("json") == "-" {
 			f.rank += math.MaxInt16
@@ -126,14 +127,22 @@ func (p *plan) stored(v reflect.Value) (fields []field) {
 	return fields
 }
 
-// reach returns f in the struct v, and allocates the embedded pointers on the way.
-func (f *field) reach(v reflect.Value) reflect.Value {
-	v = v.Field(f.index[0])
-	for _, i := range f.index[1:] {
+// locate returns the address of f in the struct at a.
+func (p *plan) locate(f *field, a address) address {
+	if p.embeds {
+		return p.reach(f, a)
+	}
+	return a.plus(f.offset)
+}
+
+// reach is locate through embedded pointers, which it allocates if they are nil.
+func (p *plan) reach(f *field, a address) address {
+	v := p.view(a)
+	for _, i := range f.index {
 		if v.Kind() == reflect.Pointer && v.IsNil() {
 			v.Set(reflect.New(v.Type().Elem()))
 		}
 		v = reflect.Indirect(v).Field(i)
 	}
-	return v
+	return targetOf(v.Addr())
 }

@@ -1,9 +1,6 @@
 package codec
 
-import (
-	"iter"
-	"reflect"
-)
+import "reflect"
 
 const (
 	mapHeader = 48
@@ -97,21 +94,6 @@ func (s *visited) add(v reflect.Value) bool {
 }
 
 func (s *visited) remove(v reflect.Value) { delete(*s, referenceOf(v)) }
-
-// entries yields the keys and elements of a map in two settable values, which
-// it reuses so that an entry costs no allocation.
-func entries(m reflect.Value) iter.Seq2[reflect.Value, reflect.Value] {
-	return func(yield func(k, e reflect.Value) bool) {
-		k, e := reflect.New(m.Type().Key()).Elem(), reflect.New(m.Type().Elem()).Elem()
-		for it := m.MapRange(); it.Next(); {
-			k.SetIterKey(it)
-			e.SetIterValue(it)
-			if !yield(k, e) {
-				return
-			}
-		}
-	}
-}
 
 // addressable returns v, or else a copy of it that has an address.
 func addressable(v reflect.Value) reflect.Value {

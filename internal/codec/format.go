@@ -27,12 +27,13 @@ const (
 
 const (
 	maxDepth = 9000    // below the JSON library's limit, so that every value can be shown
-	maxSize  = 1 << 29 // stops a value that reaches its parts by very many paths
+	maxSize  = 1 << 30 // the most that any store takes; it stops a value whose parts are shared many times over
 )
 
 var (
 	errTooDeep   = fmt.Errorf("nested more than %d deep", maxDepth)
 	errTooLarge  = fmt.Errorf("larger than %d MiB", maxSize>>20)
+	errMisfit    = errors.New("the stored value is of another type, or out of range")
 	errDamaged   = errors.New("the stored value is damaged")
 	errKeysMerge = errors.New("two keys of a map would come back as one")
 )

@@ -30,29 +30,32 @@ var jsonOptions = json.JoinOptions(
 	json.WithUnmarshalers(json.UnmarshalFromFunc(readExactly)),
 )
 
-func (t *tree) readUnpacked(data []byte, format store.Format, v reflect.Value) (err error) {
+// isJSONEntry reports whether text comes back from a JSON entry as it is. There, null reads as nil.
+func isJSONEntry(text jsontext.Value) bool { return string(text) != "null" && text.IsValid() }
+
+func (t *tree) readUnpacked(d *decoder, data []byte, format store.Format, a address) (err error) {
 	var raw any
 	switch {
 	case setRaw(&raw, data, format):
 		// Bytes become base64 in JSON, which only a slice reads back as bytes.
-		if data, err = json.Marshal(raw, jsonOptions); err != nil || format != store.String && v.Kind() != reflect.Slice {
+		if data, err = json.Marshal(raw, jsonOptions); err != nil || format != store.String && t.root.typ.Kind() != reflect.Slice {
 			return errors.New("the entry holds raw bytes")
 		}
 	case format != store.JSON:
 		return errDamaged
-	case t.root.kind == kindRaw && string(data) != "null" && jsontext.Value(data).IsValid():
-		v.SetBytes(bytes.Clone(data))
+	case t.root.kind == kindRaw && isJSONEntry(data):
+		*as[[]byte](a) = bytes.Clone(data)
 		return nil
 	case !t.readsJSON && len(data) <= len("-9223372036854775808"):
 		// A counter is read without the library, which is several times slower.
 		if n, err := strconv.ParseInt(string(data), 10, 64); err == nil {
-			d := decoder{rest: msgp.AppendInt64(nil, n)}
-			if d.value(t.root, v) == nil {
+			d.rest = msgp.AppendInt64(d.number[:0], n)
+			if d.value(t.root, a) == nil {
 				return nil
 			}
 		}
 	}
-	return readJSON(data, v)
+	return readJSON(data, t.root.view(a))
 }
 
 func readJSON(text []byte, v reflect.Value) error {

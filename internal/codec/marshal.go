@@ -82,6 +82,30 @@ func (p *plan) prefix(m marshaler) []byte {
 	return p.fingerprint
 }
 
+func writeMarshaled(e *encoder, p *plan, a address) error {
+	tag, payload, err := p.marshal(p.view(a))
+	e.buf = appendExtension(e.buf, tag, payload)
+	return err
+}
+
+func readMarshaled(d *decoder, p *plan, a address) error {
+	built, err := d.marshaled(p)
+	if err == nil {
+		p.view(a).Set(p.view(built))
+	}
+	return err
+}
+
+func (d *decoder) marshaled(p *plan) (address, error) {
+	tag, payload, rest := extension(d.rest)
+	built, err := p.unmarshal(tag, payload)
+	if err != nil {
+		return address{}, err
+	}
+	d.rest = rest
+	return targetOf(built), nil
+}
+
 // marshal uses the first pair that gives v back. Only trying shows that: a
 // marshaler may redact, or be promoted from an embedded field and see no other.
 // A Codec is the user's own choice of what to keep, and is trusted.
@@ -134,7 +158,7 @@ func withRecover(f func() error) (err error) {
 // a marshaler change how private state is laid out: a nil map for an empty one,
 // or anything that the type's own Equal or Cmp allows.
 func same(a, b reflect.Value, seen *visited) bool {
-	a, b = viewAs(a.Type(), a), viewAs(b.Type(), b)
+	a, b = exposed(a), exposed(b)
 	return !seen.add(a) || sameParts(a, b, seen) || saysEqual(a.Addr(), b.Addr())
 }
 

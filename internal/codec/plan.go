@@ -22,19 +22,32 @@ const (
 
 // A plan says how one type is stored. The plans of recursive types form cycles.
 type plan struct {
-	typ       reflect.Type
-	kind      reflect.Kind
-	mutable   bool // It holds references, so a copy must be deep.
-	key, elem *plan
+	form
+	typ        reflect.Type
+	kind       reflect.Kind
+	size       uintptr
+	nilPointer any // a nil *typ, for view
+	nilable    bool
+	mutable    bool // It holds references, so a copy must be deep.
 
-	fields   []field // a struct's, with those of embedded structs
-	byName   map[string]int
-	embeds   bool   // Some fields lie behind embedded pointers.
-	parts    []part // a struct's own mutable fields
-	cloneMap mapCloner
+	len       int // an array's
+	key, elem *plan
+	maps      mapKind
+
+	fields []field // a struct's, with those of embedded structs
+	byName map[string]int
+	embeds bool   // Some fields lie behind embedded pointers.
+	parts  []part // a struct's own mutable fields
 
 	marshalers  []marshaler
 	fingerprint []byte
+}
+
+func newPlan(t reflect.Type) *plan {
+	return &plan{
+		typ: t, kind: t.Kind(), size: t.Size(), nilPointer: reflect.Zero(reflect.PointerTo(t)).Interface(),
+		nilable: nilable(t.Kind()), mutable: !flat(t, true),
+	}
 }
 
 // A tree is the plans of one type and all that it holds, and what is true of any of them.
@@ -72,7 +85,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	if p := t.plans[typ]; p != nil {
 		return p
 	}
-	p := &plan{typ: typ, kind: typ.Kind(), mutable: !flat(typ, true)}
+	p := newPlan(typ)
 	t.plans[typ] = p
 	switch {
 	case !t.registry.byStructure(typ):
@@ -86,6 +99,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	default:
 		t.addParts(p)
 	}
+	p.form = formOf(p.kind)
 	if readsJSON(typ) {
 		// From a JSON entry, such an unmarshaler can build what Copy cannot follow.
 		t.opaque = t.opaque || p.mutable && (p.elem == nil || p.elem.mutable)
@@ -105,22 +119,27 @@ func (t *tree) addParts(p *plan) {
 	case reflect.Pointer:
 		p.elem, t.needsType = t.plan(typ.Elem()), true
 	case reflect.Complex64:
-		p.elem, t.needsType = t.plan(reflect.TypeFor[[2]float32]()), true
+		p.elem, p.len, t.needsType = t.plan(reflect.TypeFor[float32]()), 2, true
 	case reflect.Complex128:
-		p.elem, t.needsType = t.plan(reflect.TypeFor[[2]float64]()), true
-	case reflect.Slice, reflect.Array:
-		if p.elem = t.plan(typ.Elem()); typ.Elem() == byteType {
+		p.elem, p.len, t.needsType = t.plan(reflect.TypeFor[float64]()), 2, true
+	case reflect.Array:
+		p.len = typ.Len()
+		fallthrough
+	case reflect.Slice:
+		p.elem = t.plan(typ.Elem())
+		if typ.Elem() == byteType {
 			p.kind = kindBytes
 		}
 	case reflect.Map:
 		if flat(typ.Key(), true) {
 			p.key = t.plan(typ.Key())
 		} else {
-			p.key = &plan{typ: typ.Key(), mutable: true}
+			p.key = newPlan(typ.Key())
 			t.addMarshalers(p.key)
+			p.key.form = formOf(kindMarshaled)
 		}
 		p.elem = t.plan(typ.Elem())
-		p.cloneMap = cloners[reflect.MapOf(typ.Key(), typ.Elem())]
+		p.maps = cmp.Or[mapKind](commonMaps[reflect.MapOf(typ.Key(), typ.Elem())], otherMap{})
 		t.needsType = t.needsType || p.key.kind != reflect.String
 		t.keysMayMerge = t.keysMayMerge || p.key.kind > reflect.Complex128 && p.key.kind != reflect.String && p.key.kind != kindBytes
 	}

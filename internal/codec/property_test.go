@@ -56,7 +56,7 @@ func fill(t *rapid.T, v reflect.Value, depth int) {
 	n := rapid.IntRange(0, 3).Draw(t, "len")
 	switch {
 	case isTime(v.Type()):
-		*pointerTo[time.Time](v) = time.Unix(rapid.Int64().Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).UTC()
+		*as[time.Time](targetOf(v.Addr())) = time.Unix(rapid.Int64().Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).UTC()
 	case v.CanInt():
 		v.SetInt(rapid.Int64().Draw(t, "int"))
 	case v.CanUint():
@@ -106,15 +106,15 @@ func TestRandomValuesOfRandomTypesSurviveAndCopyApart(t *testing.T) {
 			fill(t, in.Elem(), 6)
 			tree := newTree(&noCodecs, typ)
 			equal(t, tree.err, nil)
-			data, format, err := tree.write(nil, in.Elem())
+			data, format, err := tree.write(new(streams), nil, targetOf(in))
 			equal(t, err, nil)
 			equal(t, jsontext.Value(must(JSON(data, format))).IsValid(jsontext.AllowDuplicateNames(true)), true)
-			equal(t, tree.read(data, format, out.Elem()), nil)
+			equal(t, tree.read(new(decoder), data, format, targetOf(out)), nil)
 			clear(data)
 			equal(t, out.Interface(), in.Interface())
 
 			dup.Elem().Set(out.Elem())
-			tree.root.detachEach(dup.UnsafePointer(), 1)
+			tree.root.detachEach(targetOf(dup), 1)
 			equal(t, dup.Interface(), in.Interface())
 			wreck(dup)
 			equal(t, out.Interface(), in.Interface())

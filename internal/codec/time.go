@@ -50,13 +50,13 @@ func locationName(t time.Time, abbreviation string) string {
 	return name
 }
 
-func readTime(b []byte) (time.Time, error) {
+func parseTime(b []byte) (_ time.Time, ok bool) {
 	if len(b) != instantSize && len(b) <= instantSize+offsetSize {
-		return time.Time{}, errDamaged
+		return time.Time{}, false
 	}
 	t := time.Unix(int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint32(b[8:])))
 	if len(b) == instantSize {
-		return t.UTC(), nil
+		return t.UTC(), true
 	}
 	z := zoneOf(b[instantSize:])
 	if z.named != nil {
@@ -66,7 +66,7 @@ func readTime(b []byte) (time.Time, error) {
 	if _, offset := t.Zone(); offset != z.offset || z.named == nil && !z.local {
 		t = t.In(z.fixed)
 	}
-	return t, nil
+	return t, true
 }
 
 func zoneOf(b []byte) zone {
