@@ -2,10 +2,14 @@ package testredis
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"net"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -25,12 +29,15 @@ type Proxy struct {
 	// Addr is the host and port to connect to.
 	Addr string
 
+	delay   atomic.Int64 // of each direction, in nanoseconds
 	mu      sync.Mutex
+	target  string
+	holding []byte // requests that contain it are held
 	changed sync.Cond
 	links   map[*link]bool
 	stalled Links
 	cut     Links
-	held    int    // replies that a stall is holding
+	held    int    // requests and replies that are being held
 	lose    *fault // the next reply to lose
 }
 
@@ -48,14 +55,35 @@ type fault struct {
 // Proxy runs a proxy to the server until the test ends.
 func (s *Server) Proxy(tb testing.TB) *Proxy {
 	tb.Helper()
+	return startProxy(tb, listen(tb), s.Addr)
+}
+
+// TLSProxy is Proxy for a server that speaks TLS. It also returns what a client
+// needs in order to trust it.
+func (s *Server) TLSProxy(tb testing.TB) (*Proxy, *tls.Config) {
+	tb.Helper()
+	web := httptest.NewTLSServer(nil) // for its certificate
+	defer web.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(web.Certificate())
+	secure := startProxy(tb, tls.NewListener(listen(tb), &tls.Config{Certificates: web.TLS.Certificates}), s.Addr)
+	return startProxy(tb, listen(tb), secure.Addr), &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}
+}
+
+func listen(tb testing.TB) net.Listener {
+	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(tb, err)
-	p := &Proxy{Addr: listener.Addr().String(), links: map[*link]bool{}}
+	return listener
+}
+
+func startProxy(tb testing.TB, listener net.Listener, target string) *Proxy {
+	p := &Proxy{Addr: listener.Addr().String(), target: target, links: map[*link]bool{}}
 	p.changed.L = &p.mu
 	var running sync.WaitGroup
 	running.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			running.Go(func() { p.serve(client, s.Addr) })
+			running.Go(func() { p.serve(client) })
 		}
 	})
 	tb.Cleanup(func() {
@@ -78,13 +106,23 @@ func (p *Proxy) Stall(links Links) { p.change(func() { p.stalled = links }) }
 // Cut closes some links, and new ones of their kind, until Mend.
 func (p *Proxy) Cut(links Links) { p.change(func() { p.cut = links }) }
 
-// Mend ends a Stall or a Cut.
-func (p *Proxy) Mend() { p.change(func() { p.stalled, p.cut = 0, 0 }) }
+// HoldRequests keeps requests that contain text from the server, until Mend. They
+// are delivered then even if their client has gone, as after a partition.
+func (p *Proxy) HoldRequests(text string) { p.change(func() { p.holding = []byte(text) }) }
 
-// AwaitHeld returns once a stall is holding something back.
+// Mend ends a Stall, a Cut or HoldRequests.
+func (p *Proxy) Mend() { p.change(func() { p.stalled, p.cut, p.holding = 0, 0, nil }) }
+
+// Delay gives every link a round-trip time.
+func (p *Proxy) Delay(roundTrip time.Duration) { p.delay.Store(int64(roundTrip / 2)) }
+
+// Redirect sends new connections to another server, as a managed endpoint does.
+func (p *Proxy) Redirect(to *Server) { p.change(func() { p.target = to.Addr }) }
+
+// AwaitHeld returns once a stall or HoldRequests is holding something back.
 func (p *Proxy) AwaitHeld(tb testing.TB) {
 	tb.Helper()
-	Eventually(tb, "a reply is held", func() bool {
+	Eventually(tb, "something is held", func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		return p.held > 0
@@ -114,8 +152,10 @@ func (l *link) close() {
 	l.server.Close()
 }
 
-func (p *Proxy) serve(client net.Conn, addr string) {
-	server, err := net.Dial("tcp", addr)
+func (p *Proxy) serve(client net.Conn) {
+	var target string
+	p.change(func() { target = p.target })
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		client.Close()
 		return
@@ -124,20 +164,36 @@ func (p *Proxy) serve(client net.Conn, addr string) {
 	p.change(func() { p.links[l] = true })
 	defer p.change(func() { delete(p.links, l) })
 	var directions sync.WaitGroup
-	directions.Go(func() { l.pump(server, client, p.admitRequest) })
-	directions.Go(func() { l.pump(client, server, p.admitReply) })
+	directions.Go(func() { p.pump(l, server, client, p.admitRequest) })
+	directions.Go(func() { p.pump(l, client, server, p.admitReply) })
 	directions.Wait()
 }
 
-func (l *link) pump(to, from net.Conn, admit func(*link, []byte) bool) {
-	defer l.close()
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		if err != nil || !admit(l, buffer[:n]) {
-			return
+// pump copies one direction. Data that is being delayed does not hold up the
+// data behind it.
+func (p *Proxy) pump(l *link, to, from net.Conn, admit func(*link, []byte) bool) {
+	type packet struct {
+		data []byte
+		due  time.Time
+	}
+	packets := make(chan packet, 256)
+	go func() {
+		defer close(packets)
+		for buffer := make([]byte, 64<<10); ; {
+			n, err := from.Read(buffer)
+			if err != nil {
+				return
+			}
+			packets <- packet{bytes.Clone(buffer[:n]), time.Now().Add(time.Duration(p.delay.Load()))}
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return
+	}()
+	defer l.close()
+	for packet := range packets {
+		time.Sleep(time.Until(packet.due))
+		if !admit(l, packet.data) {
+			l.close()
+		} else if _, err := to.Write(packet.data); err != nil {
+			l.close()
 		}
 	}
 }
@@ -152,20 +208,25 @@ func (p *Proxy) admitRequest(l *link, request []byte) bool {
 			p.lose = nil
 		}
 	})
+	p.holdWhile(func() bool { return p.holding != nil && bytes.Contains(request, p.holding) && l.kind&p.cut == 0 })
 	return true
 }
 
-func (p *Proxy) admitReply(l *link, _ []byte) bool {
-	if f := l.fault.Load(); f != nil {
-		f.meanwhile()
-		return false
-	}
+func (p *Proxy) holdWhile(isHeld func() bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for l.kind&p.stalled&^p.cut != 0 {
+	for isHeld() {
 		p.held++
 		p.changed.Wait()
 		p.held--
 	}
+}
+
+func (p *Proxy) admitReply(l *link, _ []byte) bool {
+	if f := l.fault.Swap(nil); f != nil {
+		f.meanwhile()
+		return false
+	}
+	p.holdWhile(func() bool { return l.kind&p.stalled&^p.cut != 0 })
 	return true
 }

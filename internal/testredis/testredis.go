@@ -5,6 +5,7 @@ package testredis
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -73,21 +74,35 @@ func launch(flags, config []string) (s *Server, err error) {
 	return nil, err
 }
 
-func (s *Server) configure(config []string) (err error) {
-	var ports [2]string
-	for i := range ports {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
+// freePortPair finds a free port, with a free one 10,000 above it for a cluster's bus.
+// Redis 6.2 has no setting for that one.
+func freePortPair() (port int, err error) {
+	for range 100 {
+		port = 10_000 + rand.IntN(10_000) // both lie below the kernel's ephemeral ports
+		var first, second net.Listener
+		if first, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err != nil {
+			continue
 		}
-		defer l.Close()
-		ports[i] = portOf(l.Addr().String())
+		if second, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port+10_000)); err == nil {
+			first.Close()
+			second.Close()
+			return port, nil
+		}
+		first.Close()
 	}
-	s.Addr = "127.0.0.1:" + ports[0]
+	return 0, err
+}
+
+func (s *Server) configure(config []string) error {
+	port, err := freePortPair()
+	if err != nil {
+		return err
+	}
+	s.Addr = fmt.Sprint("127.0.0.1:", port)
 	if s.dir, err = os.MkdirTemp("", "testredis"); err != nil {
 		return err
 	}
-	lines := append([]string{"bind 127.0.0.1", "port " + ports[0], "cluster-port " + ports[1], "logfile log", `save ""`}, config...)
+	lines := append([]string{"bind 127.0.0.1", fmt.Sprint("port ", port), "logfile log", `save ""`, "repl-diskless-sync-delay 0"}, config...)
 	return os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 }
 
@@ -135,7 +150,8 @@ func (s *Server) Kill() {
 	}
 }
 
-// Restart kills the server and runs an empty one on the same port.
+// Restart kills the server and runs another on the same port. That one is empty
+// unless a snapshot was saved.
 func (s *Server) Restart(tb testing.TB) {
 	tb.Helper()
 	s.Kill()
@@ -147,6 +163,28 @@ func (s *Server) Stop() {
 	s.Kill()
 	os.RemoveAll(s.dir)
 }
+
+// Info returns one field of the reply to INFO, or "".
+func (s *Server) Info(tb testing.TB, field string) string {
+	client := redis.NewClient(&redis.Options{Addr: s.Addr})
+	defer client.Close()
+	_, rest, _ := strings.Cut(client.Info(tb.Context(), "everything").Val(), "\n"+field+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+// Do runs a command on a connection of its own, and fails the test on an error.
+func (s *Server) Do(tb testing.TB, args ...any) any {
+	tb.Helper()
+	client := redis.NewClient(&redis.Options{Addr: s.Addr, ReadTimeout: patience})
+	defer client.Close()
+	reply, err := client.Do(tb.Context(), args...).Result()
+	must(tb, err)
+	return reply
+}
+
+// Port returns the port alone, as some commands take it.
+func (s *Server) Port() string { return portOf(s.Addr) }
 
 func portOf(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
 

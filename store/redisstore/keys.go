@@ -70,7 +70,19 @@ func (k keyspace) lease(entry string) string { return k.leasePrefix() + entry + 
 func (k keyspace) receipt(entry, id string) string {
 	return string(k) + "#receipt:{" + entry + "}" + id
 }
+func (k keyspace) upload(entry, id string) string {
+	return string(k) + "#upload:{" + entry + "}" + id
+}
 func (k keyspace) channel() string { return string(k) + "#changes" }
+
+// patternOfAllSpaces matches the entries, in any space, of a scope and of those
+// nested in it. Like pattern, it may match more.
+func (k keyspace) patternOfAllSpaces(scope store.Scope) string {
+	if scope == "" {
+		return string(k) + "*"
+	}
+	return strings.Replace(k.pattern(store.Entries, scope), spaces[store.Entries], "#*", 1)
+}
 
 // pattern matches the entries of a scope and of those nested in it. For the
 // root scope's it matches every key of the app.

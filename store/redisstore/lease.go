@@ -3,71 +3,72 @@ package redisstore
 import (
 	"context"
 	"encoding/hex"
-	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/larder/larder/internal/pause"
 	"github.com/larder/larder/store"
 )
 
-// Acquire implements store.Store.
+// Acquire implements store.Store. A lease that is granted to a caller who has
+// left, or whose reply is lost, is ended as soon as Redis answers.
 func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (store.Lease, store.Outcome, error) {
-	// A claim that is turned away here was never sent, and leaves nothing to withdraw.
-	if _, err := s.link.admit(ctx); err != nil {
-		return store.Lease{}, 0, err
+	isLock := key.Space == store.Locks
+	op := s.newOperation(verbLease, key)
+	if isLock {
+		op.verb = verbLock
 	}
-	operation, id := "lease", newID()
-	if key.Space == store.Locks {
-		operation = "lock"
+	id := randomID()
+	op.id, op.ttl = digits(id), millis(c.TTL)
+	if c.Seen != 0 {
+		op.term = digits(c.Seen)
 	}
-	reply, err := s.run(ctx, s.call(operation, key, id, digits(c.Seen), millis(c.TTL), hex.EncodeToString(c.Meta)))
+	// The lease's value is the claim's id, by which it can be withdrawn.
+	op.body = encodeRecord(&store.Item{Value: []byte(op.id), Meta: c.Meta})[sizeAt:]
+	reply, err := s.run(ctx, op, isLock)
 	if err != nil {
-		if !errors.Is(err, store.ErrFull) {
-			withdrawal := s.call("withdraw", key, id)
-			s.link.spawn(func() { s.link.deliver(withdrawal) })
-		}
 		return store.Lease{}, 0, err
 	}
-	if reply == "present" {
+	word, rest, _ := strings.Cut(reply, " ")
+	switch word {
+	case "present":
 		return store.Lease{}, store.Present, nil
+	case "held":
+		lease, err := parseHolder(rest)
+		return lease, store.Held, unavailable(err)
+	case "fence":
+		s.noteWrite(key, true, c.TTL)
+		id, err = strconv.ParseUint(rest, 10, 64)
 	}
-	return parseClaim(reply)
+	return store.Lease{Token: id, Meta: slices.Clone(c.Meta)}, store.Granted, unavailable(err)
 }
 
-func parseClaim(reply string) (lease store.Lease, outcome store.Outcome, err error) {
-	word, rest, _ := strings.Cut(reply, " ")
-	if outcome = store.Held; word == "granted" {
-		outcome = store.Granted
-	}
-	token, meta, _ := strings.Cut(rest, " ")
+func parseHolder(reply string) (lease store.Lease, err error) {
+	token, meta, _ := strings.Cut(reply, " ")
 	if lease.Token, err = strconv.ParseUint(token, 10, 64); err == nil {
 		lease.Meta, err = hex.AppendDecode(nil, []byte(meta))
 	}
-	return lease, outcome, classify(err)
+	return lease, err
 }
 
-// deliver makes a call as soon as Redis answers. It gives up only if Redis is
-// down when the link closes.
-func (l *link) deliver(c call) {
-	// A server that refuses only writes would have each try open the breaker.
-	for delay := probeEvery; ; {
-		if p := l.current.Load(); p.ctx.Err() == nil {
-			if _, err := l.send(context.Background(), p, request{calls: []call{c}}); err == nil {
-				return
-			}
-			delay = min(4*delay, time.Minute)
-		}
-		if !pause.For(l.life, delay) {
-			return
-		}
+// withdraw follows an operation whose caller has left, and undoes it if it is a
+// claim. Nobody waits for that.
+func (e *epoch) withdraw(op *operation) {
+	if op.verb != verbLease && op.verb != verbLock {
+		return
+	}
+	withdrawal := &operation{verb: verbWithdraw, key: op.key, term: op.id}
+	if _, _, err := e.submit(request{operations: []*operation{withdrawal}}, false); err != nil {
+		_ = e.store.turnAway(withdrawal, err) // it is in the backlog now
 	}
 }
 
 // Holder implements store.Store.
 func (s *Store) Holder(ctx context.Context, key store.Key) (lease store.Lease, err error) {
-	err = s.read(ctx, []string{s.keys.lease(s.keys.entry(key))}, func(_ int, r record) {
+	var size sizeGuess
+	size.learn(0)
+	err = s.read(ctx, []string{s.keys.lease(s.keys.entry(key))}, &size, func(_ int, r *record) {
 		lease = store.Lease{Token: r.version, Meta: r.entry(nil).Meta}
 	})
 	return lease, err
@@ -75,12 +76,20 @@ func (s *Store) Holder(ctx context.Context, key store.Key) (lease store.Lease, e
 
 // Renew implements store.Store.
 func (s *Store) Renew(ctx context.Context, key store.Key, token uint64, ttl time.Duration) (bool, error) {
-	stood, err := s.runForNumber(ctx, "renew", key, digits(token), millis(ttl))
-	return stood != 0, err
+	op := s.newOperation(verbRenew, key)
+	op.term, op.ttl = digits(token), millis(ttl)
+	reply, err := s.run(ctx, op, false)
+	if reply == replyYes {
+		s.noteWrite(key, key.Space == store.Locks, ttl)
+	}
+	return reply == replyYes, err
 }
 
-// Release implements store.Store.
+// Release implements store.Store. It works even if ctx has ended. If it fails with
+// ErrUnavailable, the lease is ended once Redis is back.
 func (s *Store) Release(ctx context.Context, key store.Key, token uint64) (bool, error) {
-	stood, err := s.runForNumber(ctx, "release", key, digits(token))
-	return stood != 0, err
+	op := s.newOperation(verbRelease, key)
+	op.term = digits(token)
+	reply, err := s.run(context.WithoutCancel(ctx), op, false)
+	return reply == replyYes, err
 }

@@ -69,6 +69,19 @@ func holds(t *testing.T, c *larder.Cache, key, want string) {
 	}
 }
 
+func awaitRecovery(t *testing.T, c *larder.Cache) {
+	t.Helper()
+	testredis.Eventually(t, "service resumes", func() bool { return larder.Set(t.Context(), c, "k", "again", time.Hour) == nil })
+	holds(t, c, "k", "again")
+}
+
+func remember(t *testing.T, c *larder.Cache, key, loaded string) string {
+	t.Helper()
+	v, err := larder.Remember(t.Context(), c, key, time.Hour, constant(loaded))
+	must(t, err)
+	return v
+}
+
 func constant(v string) func(context.Context) (string, error) {
 	return func(context.Context) (string, error) { return v, nil }
 }
@@ -83,7 +96,13 @@ func conform(t *testing.T, client redis.UniversalClient) {
 
 func TestConformanceStandalone(t *testing.T) { conform(t, testredis.Start(t).Client(t)) }
 func TestConformanceCluster(t *testing.T)    { conform(t, testredis.StartCluster(t).Client(t)) }
-func TestConformanceSentinel(t *testing.T)   { conform(t, testredis.StartGroup(t).Client(t)) }
+
+// This one also has the policy under which pinned records get no Redis TTL.
+func TestConformanceSentinel(t *testing.T) {
+	group := testredis.StartGroup(t)
+	group.Master.Do(t, "config", "set", "maxmemory-policy", "volatile-lru")
+	conform(t, group.Client(t))
+}
 
 func TestCloseLeavesNoGoroutineAndAnOpenClient(t *testing.T) {
 	client := testredis.Start(t).Client(t)

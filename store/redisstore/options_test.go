@@ -1,7 +1,10 @@
 package redisstore_test
 
 import (
+	"fmt"
+	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/redisstore"
 )
 
@@ -94,7 +98,69 @@ func TestAWrongPasswordIsAnErrorThatDoesNotShowIt(t *testing.T) {
 	}
 }
 
-func TestAUserLimitedToTheAppsKeysCanWork(t *testing.T) {
+// addManualsUser runs the ACL SETUSER line of docs/redis.md.
+func addManualsUser(t *testing.T, servers ...*testredis.Server) {
+	manual, err := os.ReadFile("../../docs/redis.md")
+	must(t, err)
+	var command []any
+	for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*$`).FindString(string(manual))) {
+		command = append(command, word)
+	}
+	for _, server := range servers {
+		server.Do(t, command...)
+	}
+}
+
+func TestTheManualsACLUserIsRefusedNothing(t *testing.T) {
+	t.Parallel()
+	server, cluster := testredis.Start(t, "maxmemory-policy volatile-lru"), testredis.StartCluster(t)
+	servers := append(cluster.Masters[:], server)
+	addManualsUser(t, servers...)
+	cluster.BeginMigration(t, "shop:moving")
+	for _, client := range []redis.UniversalClient{
+		redis.NewClient(&redis.Options{Addr: server.Addr, Username: "shop", Password: "PASSWORD", DB: 1}),
+		redis.NewClusterClient(&redis.ClusterOptions{Addrs: cluster.Addrs(), Username: "shop", Password: "PASSWORD"}),
+	} {
+		useEveryCommand(t, open(t, client, "shop", patient))
+		must(t, client.Close())
+	}
+	for _, server := range servers {
+		refusals, err := server.Client(t).Do(t.Context(), "acl", "log").Slice()
+		must(t, err)
+		for _, refusal := range refusals {
+			// go-redis announces itself with CLIENT, and needs no answer.
+			if text := fmt.Sprint(refusal); !regexp.MustCompile(`object[: ]client`).MatchString(text) {
+				t.Errorf("Redis refused %s", text)
+			}
+		}
+	}
+}
+
+func useEveryCommand(t *testing.T, s *redisstore.Store) {
+	ctx, c, noticed := t.Context(), cacheOn(t, s), make(chan bool, 100)
+	s.Watch(func(store.Key, uint64) { noticed <- true }, func() {})
+	set(t, c, "moving", "v")
+	<-noticed
+	must(t, larder.Set(ctx, c, "large", strings.Repeat("v", 1<<20), larder.Forever, larder.Tags("t")))
+	for range 2 {
+		_, err := c.Increment(ctx, "n", 1<<60, time.Hour)
+		must(t, err)
+	}
+	_, _, err := s.Throttle(ctx, store.Key{Space: store.Limits, Name: "k"}, time.Second, time.Minute)
+	must(t, err)
+	lock, err := c.TryLock(ctx, "l", time.Hour)
+	must(t, err)
+	must(t, lock.Extend(ctx, time.Hour))
+	must(t, lock.Release(ctx))
+	for _, err := range c.Keys(ctx, "") {
+		must(t, err)
+	}
+	must(t, c.Flush(ctx))
+	holds(t, c, "moving", "")
+	must(t, c.Close())
+}
+
+func TestAUserWithoutINFOOrNoticesCanWork(t *testing.T) {
 	t.Parallel()
 	server := testredis.Start(t, "user worker on >secret ~app:* resetchannels +@all -@dangerous")
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "worker", Password: "secret", Protocol: 2})
@@ -104,4 +170,19 @@ func TestAUserLimitedToTheAppsKeysCanWork(t *testing.T) {
 	holds(t, c, "k", "v")
 	must(t, c.Flush(t.Context()))
 	holds(t, c, "k", "")
+}
+
+func TestAUserWhoMayOnlyReadGoesOnReadingAfterARefusedDelete(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "user reader on >secret ~app:* +@all -@write")
+	set(t, newCache(t, server.Client(t)), "k", "v")
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "reader", Password: "secret"})
+	defer client.Close()
+	c := newCache(t, client)
+	err := c.Delete(t.Context(), "k")
+	is(t, err, larder.ErrUnavailable)
+	if strings.Contains(err.Error(), "queued") {
+		t.Errorf("it promised a replay: %v", err)
+	}
+	holds(t, c, "k", "v")
 }

@@ -5,6 +5,7 @@ package redisstore_test
 import (
 	"context"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,12 +30,6 @@ func takesUnder(t *testing.T, limit time.Duration, f func()) {
 	}
 }
 
-func awaitRecovery(t *testing.T, c *larder.Cache) {
-	t.Helper()
-	testredis.Eventually(t, "service resumes", func() bool { return larder.Set(t.Context(), c, "k", "again", time.Hour) == nil })
-	holds(t, c, "k", "again")
-}
-
 func survives(t *testing.T, client redis.UniversalClient, fail func() (mend func())) {
 	ctx, c := t.Context(), cacheOn(t, open(t, client, "app", redisstore.Options{Timeout: budget}))
 	set(t, c, "k", "stored")
@@ -49,9 +44,8 @@ func survives(t *testing.T, client redis.UniversalClient, fail func() (mend func
 	for end := time.Now().Add(2 * budget); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		takesUnder(t, budget, func() {
 			_, _, getErr := larder.Get[string](ctx, c, "k")
-			_, incrementErr := c.Increment(ctx, "n", 1, time.Hour)
-			_, lockErr := c.Lock(ctx, "l", time.Hour)
-			for _, err := range []error{getErr, incrementErr, lockErr, c.Delete(ctx, "k"), c.Flush(ctx), larder.Set(ctx, c, "k", "v", time.Hour)} {
+			_, incrementErr := c.Increment(ctx, "k", 1, time.Hour)
+			for _, err := range []error{getErr, incrementErr, c.Delete(ctx, "k"), c.Flush(ctx), larder.Set(ctx, c, "k", "v", time.Hour)} {
 				is(t, err, larder.ErrUnavailable)
 			}
 		})
@@ -78,17 +72,8 @@ func TestOneCallPaysOneBudgetAndServiceResumes(t *testing.T) {
 	t.Run("a cluster's master frozen", func(t *testing.T) {
 		t.Parallel()
 		cluster := testredis.StartCluster(t)
-		client := cluster.Client(t)
-		survives(t, client, func() func() {
-			owner, err := client.MasterForKey(t.Context(), "app:k")
-			must(t, err)
-			for _, master := range cluster.Masters {
-				if master.Addr == owner.Options().Addr {
-					return master.Freeze(t)
-				}
-			}
-			panic("no master has the key")
-		})
+		owner, _ := cluster.Owner(t, "app:k")
+		survives(t, cluster.Client(t), func() func() { return cluster.Masters[owner].Freeze(t) })
 	})
 }
 
@@ -125,8 +110,16 @@ func TestACallersOwnDeadlineDoesNotOpenTheBreaker(t *testing.T) {
 	set(t, c, "k", "v")
 	thaw := server.Freeze(t)
 	for _, call := range []func(context.Context) error{
-		func(ctx context.Context) error { return c.Delete(ctx, "other") },
-		func(ctx context.Context) error { return c.Scope("other").Flush(ctx) },
+		func(ctx context.Context) error {
+			_, err := c.Increment(ctx, "other", 1, time.Hour)
+			return err
+		},
+		func(ctx context.Context) error {
+			for _, err := range c.Keys(ctx, "") {
+				return err
+			}
+			return nil
+		},
 		func(ctx context.Context) error {
 			_, _, err := larder.Get[string](ctx, c, "k")
 			return err
@@ -171,7 +164,7 @@ func TestAFullServerRefusesWritesAndStillReadsAndDeletes(t *testing.T) {
 	t.Parallel()
 	ctx, client := t.Context(), testredis.Start(t).Client(t)
 	c := newCache(t, client)
-	for i := range 2 {
+	for i := range 3 {
 		set(t, c, strconv.Itoa(i), "v")
 	}
 	lock, err := c.TryLock(ctx, "l", time.Hour)
@@ -185,6 +178,8 @@ func TestAFullServerRefusesWritesAndStillReadsAndDeletes(t *testing.T) {
 	is(t, err, larder.ErrFull)
 	_, err = larder.Remember(ctx, c, "new", time.Hour, constant("v"))
 	must(t, err)
+	is(t, larder.Set(ctx, c, "2", strings.Repeat("v", 100<<10), time.Hour), larder.ErrFull)
+	holds(t, c, "2", "")
 	must(t, lock.Extend(ctx, time.Hour))
 	must(t, lock.Release(ctx))
 	must(t, c.Delete(ctx, "0"))

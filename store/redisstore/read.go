@@ -1,21 +1,32 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/larder/larder/store"
 )
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (e store.Entry, found bool, err error) {
-	err = s.read(ctx, []string{s.keys.entry(key)}, func(_ int, r record) { e, found = r.entry(dst), true })
+	err = s.read(ctx, []string{s.keys.entry(key)}, s.sizes.of(key), func(_ int, r *record) {
+		e, found = r.entry(dst), true
+	})
 	return e, found, err
 }
 
-// GetMany implements store.Store.
+// GetMany implements store.Store. If one master of a cluster is down, it still
+// reads the keys of the others.
 func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
+	if len(keys) == 0 {
+		return s.admit(ctx)
+	}
 	var buffer []byte
-	return s.read(ctx, s.keys.entries(keys), func(i int, r record) {
+	return s.read(ctx, s.keys.entries(keys), s.sizes.of(keys[0]), func(i int, r *record) {
 		e := r.entry(buffer[:0])
 		buffer = e.Value
 		found(i, e)
@@ -27,64 +38,211 @@ func (s *Store) Peek(ctx context.Context, key store.Key) (store.Entry, bool, err
 	return s.Get(ctx, key, nil)
 }
 
-// read calls found for each Redis key that holds a record.
-func (s *Store) read(ctx context.Context, names []string, found func(int, record)) error {
-	if s.link.single == nil {
-		// Each master has its own clock, and TIME cannot be routed by a key.
-		return s.readByScript(ctx, "read", names, found)
-	}
-	return s.inBatches(len(names), func(from, to int) error {
-		a, err := s.link.ask(ctx, request{keys: names[from:to]})
+// read calls found for each Redis key that holds a record. It reads as many keys
+// at a time as should make a reply of maxBatchBytes.
+func (s *Store) read(ctx context.Context, names []string, size *sizeGuess, found func(int, *record)) error {
+	var failure error
+	for from := 0; from < len(names); {
+		if err := s.admit(ctx); err != nil {
+			return err
+		}
+		each := size.bytes()
+		some := names[from:min(from+min(max(maxBatchBytes/each, 1), maxBatchKeys), len(names))]
+		parts, err := s.router.split(ctx, some)
 		if err != nil {
 			return err
 		}
-		for i, value := range a.values {
-			text, _ := value.(string) // MGET gives nil for a key of another type too
-			if r, ok := parseRecord(text, true, a.clock); ok {
-				found(from+i, r)
-			}
+		for i := range parts {
+			parts[i].submit(ctx, each, len(parts) == 1)
 		}
-		return nil
-	})
+		largest := 0
+		for i := range parts {
+			n, err := parts[i].collect(ctx, from, found)
+			largest = max(largest, n)
+			failure = cmp.Or(failure, err)
+		}
+		if failure == nil {
+			size.learn(largest)
+		} else if s.router.single != nil {
+			break
+		}
+		from += len(some)
+	}
+	return failure
 }
 
-// readByScript is read through the operation "read", or through "describe",
-// which leaves out the values.
-func (s *Store) readByScript(ctx context.Context, operation string, names []string, found func(int, record)) error {
-	args := []any{operation}
-	return s.inBatches(len(names), func(from, to int) error {
-		calls := make([]call, to-from)
-		for i := range calls {
-			calls[i] = call{keys: names[from+i:][:1], args: args}
-		}
-		a, err := s.link.ask(ctx, request{calls: calls})
+// readPart is the keys of a read that one server has.
+type readPart struct {
+	server  *server
+	keys    []string
+	indexes []int // of each key in the read; nil if the part is all of it
+
+	batch  *batch
+	offset int
+	err    error
+}
+
+func (r *router) split(ctx context.Context, keys []string) ([]readPart, error) {
+	if r.single != nil {
+		return []readPart{{server: r.single, keys: keys}}, nil
+	}
+	var parts []readPart
+	for i, key := range keys {
+		server, err := r.serverOf(ctx, key)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for i, reply := range a.replies {
-			pair, err := reply.Slice()
-			if err != nil {
-				return classify(err)
-			}
-			a.clock.server, _ = pair[0].(int64)
-			text, _ := pair[1].(string)
-			if r, ok := parseRecord(text, operation == "read", a.clock); ok {
-				found(from+i, r)
-			}
+		n := 0
+		for n < len(parts) && parts[n].server != server {
+			n++
 		}
-		return nil
-	})
+		if n == len(parts) {
+			parts = append(parts, readPart{server: server})
+		}
+		parts[n].keys = append(parts[n].keys, key)
+		parts[n].indexes = append(parts[n].indexes, i)
+	}
+	return parts, nil
 }
 
-// inBatches splits n keys into round trips, and stops at the first that fails.
-func (s *Store) inBatches(n int, f func(from, to int) error) error {
-	if s.link.life.Err() != nil {
-		return store.ErrClosed
+func (p *readPart) submit(ctx context.Context, bytesEach int, alone bool) {
+	e, err := p.server.ready(ctx)
+	if err != nil {
+		p.err = err
+		return
 	}
-	for from := 0; from < n; from += batchKeys {
-		if err := f(from, min(from+batchKeys, n)); err != nil {
-			return err
+	deadline, hasDeadline := ctx.Deadline()
+	canWait := !hasDeadline || time.Until(deadline) > e.store.options.Timeout
+	p.batch, p.offset, p.err = e.submit(request{keys: p.keys, bytes: len(p.keys) * bytesEach}, alone && canWait)
+}
+
+// collect waits for the part's values, and returns the size of the largest.
+func (p *readPart) collect(ctx context.Context, firstIndex int, found func(int, *record)) (largest int, err error) {
+	if p.err != nil {
+		return 0, p.err
+	}
+	if err := p.batch.wait(ctx); err != nil {
+		return 0, err
+	}
+	now, restoredBefore := p.server.clock.now(), p.server.health.Load().restoredBefore
+	var r record
+	for i, value := range p.batch.values[p.offset:][:len(p.keys)] {
+		text, _ := value.(string)
+		largest = max(largest, len(text))
+		if !r.parse(text, now) || !r.isWhole() {
+			continue
+		}
+		r.restored = r.writtenMillis < restoredBefore
+		if p.indexes != nil {
+			i = p.indexes[i]
+		}
+		found(firstIndex+i, &r)
+	}
+	return largest, nil
+}
+
+// sendReads makes one attempt at a batch of reads.
+func (e *epoch) sendReads(ctx context.Context, b *batch) error {
+	keys, places := b.keys, []int(nil)
+	if b.requests > 1 {
+		keys, places = distinct(b.keys)
+	}
+	values, err := e.fetch(ctx, keys)
+	if err != nil {
+		return err
+	}
+	b.values = values
+	if len(keys) < len(b.keys) {
+		b.values = make([]any, len(places))
+		for i, place := range places {
+			b.values[i] = values[place]
 		}
 	}
-	return nil
+	return e.confirmSameProcess()
+}
+
+// fetch returns a string or nil for each key. A key of another type is nil.
+func (e *epoch) fetch(ctx context.Context, keys []string) ([]any, error) {
+	pipe := e.sender.Pipeline()
+	var replies []*redis.SliceCmd
+	if e.slotted.Load() {
+		for i := range keys {
+			replies = append(replies, pipe.MGet(ctx, keys[i]))
+		}
+	} else {
+		replies = append(replies, pipe.MGet(ctx, keys...))
+	}
+	if err := exec(ctx, pipe); err != nil {
+		return nil, err
+	}
+	var values []any
+	for _, reply := range replies {
+		switch err := reply.Err(); {
+		case len(replies) < len(keys) && hasCode(err, "CROSSSLOT", "TRYAGAIN"):
+			e.slotted.Store(true)
+			return e.fetch(ctx, keys)
+		case err != nil:
+			return nil, err
+		case values == nil:
+			values = reply.Val()
+		default:
+			values = append(values, reply.Val()...)
+		}
+	}
+	if len(values) != len(keys) {
+		return nil, errBadReply
+	}
+	return values, nil
+}
+
+// distinct returns each key once, and where each of the given keys is among
+// those. Many readers of one large value then cost one copy of it.
+func distinct(all []string) (keys []string, places []int) {
+	seen := make(map[string]int, len(all))
+	keys, places = make([]string, 0, len(all)), make([]int, len(all))
+	for i, key := range all {
+		place, ok := seen[key]
+		if !ok {
+			place = len(keys)
+			seen[key] = place
+			keys = append(keys, key)
+		}
+		places[i] = place
+	}
+	return keys, places
+}
+
+// sizeGuesses remembers how large the values are under each family of keys. Redis
+// answers nobody while it copies a reply, so a read of many large values has to
+// be split before their sizes are known.
+type sizeGuesses [256]sizeGuess
+
+// of takes the name up to its first digit or colon for the family.
+func (g *sizeGuesses) of(key store.Key) *sizeGuess {
+	hash := uint8(key.Space)
+	for _, c := range []byte(key.Name[:min(len(key.Name), 16)]) {
+		if '0' <= c && c <= ':' {
+			break
+		}
+		hash = hash*31 + c
+	}
+	return &g[hash]
+}
+
+// sizeGuess is 0 until something has been read.
+type sizeGuess struct{ atomic.Int32 }
+
+const (
+	firstSizeGuess = maxInlineBytes
+	leastSizeGuess = maxBatchBytes / maxBatchKeys
+)
+
+func (g *sizeGuess) bytes() int { return cmp.Or(int(g.Load()), firstSizeGuess) }
+
+// learn lets the guess rise at once, and fall by half at a time.
+func (g *sizeGuess) learn(bytes int) {
+	old := int(g.Load())
+	if guess := max(bytes, old/2, leastSizeGuess); guess != old {
+		g.Store(int32(guess))
+	}
 }

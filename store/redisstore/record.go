@@ -3,7 +3,6 @@ package redisstore
 import (
 	"encoding/hex"
 	"strings"
-	"time"
 
 	"github.com/larder/larder/store"
 )
@@ -17,75 +16,85 @@ import (
 // pinned, the version, when it was written and when it expires (Unix
 // milliseconds on the server; 0 is never), and the bytes in value and meta.
 //
-// script.lua writes records. It and parseRecord must accept the very same
-// strings, or a key could be a miss that no load may fill.
+// script.lua writes the header as far as the expiry. It and record.parse must
+// accept the very same strings, or a key could be a miss that no load may fill.
 const (
-	magic      = "larder1 "
-	headerSize = 77
-	formats    = "bnsjm" // indexed by store.Format
+	magic = "larder1 "
+
+	formatAt   = len(magic)
+	pinnedAt   = formatAt + 1
+	versionAt  = pinnedAt + 2
+	writtenAt  = versionAt + 19 + 1
+	expiresAt  = writtenAt + 14 + 1
+	sizeAt     = expiresAt + 14 + 1
+	metaSizeAt = sizeAt + 9 + 1
+	headerSize = metaSizeAt + 5 + 1
 )
 
-// record is a parsed entry or lease, with its times on this host's clock.
+// formats is indexed by store.Format. A packed value passes for JSON that starts
+// with packedMark, which no JSON does. A process that knows only JSON then finds
+// an entry that it cannot decode. With a letter of its own it would find a foreign
+// key, which its Flush would spare and its Add would overwrite.
+const (
+	formats    = "bnsjj"
+	packedMark = "\xc1pk1"
+)
+
+// record is a parsed entry or lease.
 type record struct {
 	format           store.Format
 	pinned           bool
+	restored         bool
 	version          uint64
-	written, expires store.Instant
+	writtenMillis    uint64        // on the server's clock
+	written, expires store.Instant // on this host's
 	size             int
 	meta             string // in hex
-	value            string
+	value            string // as much of it as was read
 }
 
-// clock relates the server's time to this host's. The server was asked after
-// sent, so times come out early by the request's journey, and never late.
-type clock struct {
-	server         int64 // Unix microseconds
-	sent, received store.Instant
-}
-
-func (c clock) instant(serverMillis uint64) store.Instant {
-	const reach = int64(store.Forever / time.Microsecond)
-	ahead := min(max(int64(serverMillis)*1000-c.server, -reach), reach)
-	return c.sent.Add(time.Duration(ahead) * time.Microsecond)
-}
-
-// parseRecord reports false for a string that is foreign, damaged or expired.
-// If whole is false, text ends before the value.
-func parseRecord(text string, whole bool, c clock) (r record, ok bool) {
-	if len(text) < headerSize || !strings.HasPrefix(text, magic) {
-		return r, false
+// parse reports false for a string that is foreign, damaged or expired. The
+// string may end anywhere after the meta.
+func (r *record) parse(text string, now moment) bool {
+	if len(text) < headerSize || text[:len(magic)] != magic || text[versionAt-1] != ' ' {
+		return false
 	}
-	rest := text[len(magic):]
-	format := strings.IndexByte(formats, rest[0])
-	r.format, r.pinned = store.Format(format), rest[1] == 'p'
-	ok = format >= 0 && (r.pinned || rest[1] == '-') && rest[2] == ' '
-	rest = rest[3:]
-	number := func(width int) uint64 {
-		n, isNumber := parseDigits(rest[:width])
-		rest, ok = rest[width+1:], ok && isNumber && rest[width] == ' '
-		return n
+	version, ok1 := parseField(text[versionAt:writtenAt])
+	written, ok2 := parseField(text[writtenAt:expiresAt])
+	expires, ok3 := parseField(text[expiresAt:sizeAt])
+	size, ok4 := parseField(text[sizeAt:metaSizeAt])
+	metaSize, ok5 := parseField(text[metaSizeAt:headerSize])
+	format := strings.IndexByte(formats, text[formatAt])
+	pinned := text[pinnedAt] == 'p'
+	metaEnd := headerSize + 2*int(metaSize)
+	if !ok1 || !ok2 || !ok3 || !ok4 || !ok5 || format < 0 || !pinned && text[pinnedAt] != '-' ||
+		version == 0 || len(text) <= metaEnd || text[metaEnd] != ' ' {
+		return false
 	}
-	r.version, r.written, r.expires = number(19), c.instant(number(14)), store.Never
-	if expires := number(14); expires != 0 {
-		r.expires = c.instant(expires)
+	r.format, r.pinned, r.version, r.size = store.Format(format), pinned, version, int(size)
+	r.meta, r.value = text[headerSize:metaEnd], text[metaEnd+1:]
+	r.writtenMillis, r.written, r.expires = written, now.instant(written), store.Never
+	if expires != 0 {
+		r.expires = now.instant(expires)
 	}
-	r.size = int(number(9))
-	metaSize := int(number(5))
-	var spaced bool
-	r.meta, r.value, spaced = strings.Cut(rest, " ")
-	return r, ok && spaced && r.version != 0 && r.expires > c.received &&
-		len(r.meta) == 2*metaSize && isHex(r.meta) && (len(r.value) == r.size || !whole)
+	if r.format == store.JSON && strings.HasPrefix(r.value, packedMark) {
+		r.format, r.value, r.size = store.Packed, r.value[len(packedMark):], r.size-len(packedMark)
+	}
+	return r.expires > now.host && isHex(r.meta)
 }
 
-// parseDigits takes up to 19. Five calls of strconv.ParseUint would show in a hit.
-func parseDigits(s string) (n uint64, ok bool) {
-	for _, c := range []byte(s) {
+func (r *record) isWhole() bool { return len(r.value) == r.size }
+
+// parseField reads up to 19 digits and a space. Five calls of strconv.ParseUint
+// would show in a hit.
+func parseField(s string) (n uint64, ok bool) {
+	for _, c := range []byte(s[:len(s)-1]) {
 		if c-'0' > 9 {
 			return 0, false
 		}
 		n = n*10 + uint64(c-'0')
 	}
-	return n, true
+	return n, s[len(s)-1] == ' '
 }
 
 func isHex(s string) bool {
@@ -101,11 +110,54 @@ func isHex(s string) bool {
 func (r *record) entry(dst []byte) store.Entry {
 	both := append(append(dst, r.value...), r.meta...)
 	end := len(dst) + len(r.value)
-	n, _ := hex.Decode(both[end:], both[end:]) // parseRecord has checked it
-	e := store.Entry{Version: r.version, Written: r.written, Expires: r.expires}
+	n, _ := hex.Decode(both[end:], both[end:]) // parse has checked it
+	e := store.Entry{Version: r.version, Written: r.written, Expires: r.expires, Restored: r.restored}
 	e.Value, e.Format, e.Pinned = both[:end], r.format, r.pinned
 	if n > 0 {
 		e.Meta = both[end : end+n]
 	}
 	return e
+}
+
+// flags returns the two letters that a record's header has for an item.
+func flags(format store.Format, pinned bool) string {
+	const all = "b-bpn-nps-spj-jpj-jp"
+	at := 4 * int(format)
+	if pinned {
+		at += 2
+	}
+	return all[at : at+2]
+}
+
+// encodeRecord returns an item's record, with zero bytes for the part of the
+// header that the script writes.
+func encodeRecord(item *store.Item) []byte {
+	mark := ""
+	if item.Format == store.Packed {
+		mark = packedMark
+	}
+	b := make([]byte, sizeAt, headerSize+2*len(item.Meta)+1+len(mark)+len(item.Value))
+	b = append(appendDigits(b, uint64(len(mark)+len(item.Value)), 9), ' ')
+	b = append(appendDigits(b, uint64(len(item.Meta)), 5), ' ')
+	b = append(hex.AppendEncode(b, item.Meta), ' ')
+	return append(append(b, mark...), item.Value...)
+}
+
+func appendDigits(b []byte, n uint64, width int) []byte {
+	b = append(b, make([]byte, width)...)
+	for i := len(b) - 1; i >= len(b)-width; i-- {
+		b[i] = '0' + byte(n%10)
+		n /= 10
+	}
+	return b
+}
+
+// digits writes a version or a token as records hold it. One of 20 digits, which
+// no record has, keeps them all.
+func digits(n uint64) string {
+	width := 19
+	if n >= 1e19 {
+		width = 20
+	}
+	return string(appendDigits(make([]byte, 0, 20), n, width))
 }

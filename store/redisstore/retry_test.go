@@ -51,6 +51,20 @@ func TestAResentIncrementCountsOnce(t *testing.T) {
 	}
 }
 
+func TestAnIncrementWhoseReceiptWasEvictedIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "maxmemory-policy volatile-ttl")
+	ctx, proxy, client := t.Context(), server.Proxy(t), server.Client(t)
+	c := newCache(t, proxy.Client(t))
+	set(t, c, "loads the script", "v")
+	proxy.LoseReply("evalsha", func() { client.Del(ctx, client.Keys(ctx, "app:#receipt:*").Val()...) })
+	_, err := c.Increment(ctx, "n", 1, time.Hour)
+	is(t, err, larder.ErrUnavailable)
+	if total, _, err := larder.Get[int64](ctx, newCache(t, client), "n"); total != 1 {
+		t.Errorf("the counter is %d; error %v", total, err)
+	}
+}
+
 func TestAResentAddStillWinsAndUndoesNoDelete(t *testing.T) {
 	l := newLossy(t)
 	l.loseReply(func(ctx context.Context) error { return l.other.Delete(ctx, "k") })

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -11,25 +12,44 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// scanCount is how many keys of any app one SCAN looks at.
-const scanCount = 1000
+const (
+	// scanCount is how many keys of any app one SCAN looks at.
+	scanCount = 1000
+
+	// describeBytes is how much of a record is read for its header and meta. The
+	// few with a longer meta are read again.
+	describeBytes = 512
+)
 
 var errStopped = errors.New("the caller has seen enough")
 
+// foundKey is a Redis key that holds an entry or a lease.
+type foundKey struct {
+	store.Key
+	name    string // the Redis key
+	isLease bool
+}
+
 // Scan implements store.Store.
 func (s *Store) Scan(ctx context.Context, space store.Space, scope store.Scope, prefix string) iter.Seq2[store.Listing, error] {
+	pattern, wantsLeases := s.keys.pattern(space, scope), space == store.Locks
+	if wantsLeases {
+		pattern = s.keys.leasePrefix() + pattern
+	}
+	wanted := func(k foundKey) bool {
+		return k.isLease == wantsLeases && k.Space == space && scope.Contains(k.Scope) && strings.HasPrefix(k.Name, prefix)
+	}
 	return func(yield func(store.Listing, error) bool) {
-		wanted := func(key store.Key) bool {
-			return key.Space == space && scope.Contains(key.Scope) && strings.HasPrefix(key.Name, prefix)
-		}
-		err := s.walk(ctx, s.keys.pattern(space, scope), space == store.Locks, wanted, func(keys []store.Key, names []string) error {
-			var stopped error
-			err := s.readByScript(ctx, "describe", names, func(i int, r record) {
-				if stopped == nil && !yield(store.Listing{Key: keys[i], Entry: r.entry(nil), Size: r.size}, nil) {
-					stopped = errStopped
+		err := s.eachMaster(ctx, func(e *epoch) error {
+			return e.walk(ctx, pattern, wanted, func(keys []foundKey) error {
+				listings, err := e.describe(ctx, keys)
+				for _, listing := range listings {
+					if listing.Version != 0 && !yield(listing, nil) {
+						return errStopped
+					}
 				}
+				return err
 			})
-			return errors.Join(stopped, err)
 		})
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(store.Listing{}, err)
@@ -37,72 +57,120 @@ func (s *Store) Scan(ctx context.Context, space store.Space, scope store.Scope, 
 	}
 }
 
-// Flush implements store.Store.
-func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
-	// Leases go first. A load that ended during a single pass could put its
-	// entry where the scan has been already. Tags have no leases.
-	for _, pass := range [...]struct {
-		space  store.Space
-		leases bool
-	}{{store.Entries, true}, {store.Variants, true}, {store.Entries, false}, {store.Variants, false}, {store.Tags, false}, {store.Limits, false}} {
-		wanted := func(key store.Key) bool { return key.Space == pass.space && scope.Contains(key.Scope) }
-		err := s.walk(ctx, s.keys.pattern(pass.space, scope), pass.leases, wanted, func(keys []store.Key, _ []string) error {
-			return s.remove(ctx, "flush", keys)
-		})
+// walk visits the wanted keys that match a pattern, a page at a time.
+func (e *epoch) walk(ctx context.Context, pattern string, wanted func(foundKey) bool, visit func([]foundKey) error) error {
+	for cursor := uint64(0); ; {
+		keys, next, err := e.scanPage(ctx, cursor, pattern, wanted)
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// walk visits, a page at a time, the wanted keys whose entries match a pattern.
-// It finds them by their leases, if asked. The names are the Redis keys found.
-func (s *Store) walk(ctx context.Context, pattern string, leases bool, wanted func(store.Key) bool, visit func(keys []store.Key, names []string) error) error {
-	parse := s.keys.parse
-	if leases {
-		parse, pattern = s.keys.parseLease, s.keys.leasePrefix()+pattern
-	}
-	for page, err := range s.link.scan(ctx, pattern) {
-		var keys []store.Key
-		var names []string
-		for _, name := range page {
-			if key, ok := parse(name); ok && wanted(key) {
-				keys, names = append(keys, key), append(names, name)
-			}
-		}
-		if err == nil {
-			err = visit(keys, names)
-		}
-		if err != nil {
+		if err := visit(keys); err != nil || next == 0 {
 			return err
 		}
+		cursor = next
 	}
-	return nil
 }
 
-// scan goes through each master in turn, since a cursor belongs to one server.
-func (l *link) scan(ctx context.Context, pattern string) iter.Seq2[[]string, error] {
-	return func(yield func([]string, error) bool) {
-		masters, err := guarded(ctx, l, l.masters)
-		if err != nil {
-			yield(nil, err)
-			return
+func (e *epoch) scanPage(ctx context.Context, cursor uint64, pattern string, wanted func(foundKey) bool) (keys []foundKey, next uint64, err error) {
+	var reply *redis.ScanCmd
+	err = e.exchange(ctx, func(ctx context.Context) error {
+		pipe := e.view.Pipeline()
+		reply = pipe.Scan(ctx, cursor, pattern, scanCount)
+		return cmp.Or(exec(ctx, pipe), reply.Err())
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	names, next := reply.Val()
+	for _, name := range names {
+		k := foundKey{name: name, isLease: strings.HasPrefix(name, e.store.keys.leasePrefix())}
+		var ok bool
+		if k.isLease {
+			k.Key, ok = e.store.keys.parseLease(name)
+		} else {
+			k.Key, ok = e.store.keys.parse(name)
 		}
-		for _, master := range masters {
-			for cursor, more := uint64(0), true; more; more = cursor != 0 {
-				reply, err := guarded(ctx, l, func(ctx context.Context) (*redis.ScanCmd, error) {
-					reply := master.Scan(ctx, cursor, pattern, scanCount)
-					return reply, reply.Err()
-				})
-				var page []string
-				if err == nil {
-					page, cursor = reply.Val()
-				}
-				if !yield(page, err) || err != nil {
-					return
-				}
-			}
+		if ok && wanted(k) {
+			keys = append(keys, k)
 		}
 	}
+	return keys, next, nil
+}
+
+// describe returns a listing for each key. One with no live record has version 0.
+func (e *epoch) describe(ctx context.Context, keys []foundKey) ([]store.Listing, error) {
+	if err := e.ensureHealth(); err != nil {
+		return nil, err
+	}
+	texts, err := e.readStarts(ctx, keys, describeBytes)
+	if err != nil {
+		return nil, err
+	}
+	listings := make([]store.Listing, len(keys))
+	now := e.clock.now()
+	for i, text := range texts {
+		var r record
+		limit := describeBytes
+		if needed := describedSize(text); len(text) == limit && needed > limit {
+			again, err := e.readStarts(ctx, keys[i:i+1], needed)
+			if err != nil {
+				return nil, err
+			}
+			text, limit = again[0], needed
+		}
+		if r.parse(text, now) && (r.isWhole() || len(text) == limit) {
+			r.value = ""
+			listings[i] = store.Listing{Key: keys[i].Key, Entry: r.entry(nil), Size: r.size}
+			listings[i].Value = nil
+		}
+	}
+	return listings, nil
+}
+
+// describedSize returns how many bytes of a record tell all but its value.
+func describedSize(text string) int {
+	if len(text) < headerSize {
+		return 0
+	}
+	metaSize, _ := parseField(text[metaSizeAt:headerSize]) // 0 for a foreign key
+	return headerSize + 2*int(metaSize) + 1 + len(packedMark)
+}
+
+// readStarts returns the first bytes of each key, or "" for one of another type.
+func (e *epoch) readStarts(ctx context.Context, keys []foundKey, bytes int) ([]string, error) {
+	replies, err := askEach(ctx, e, keys, func(ctx context.Context, pipe redis.Pipeliner, name string) *redis.StringCmd {
+		return pipe.GetRange(ctx, name, 0, int64(bytes-1))
+	})
+	texts := make([]string, len(replies))
+	for i, reply := range replies {
+		texts[i] = reply.Val()
+	}
+	return texts, err
+}
+
+// askEach sends one command for each key, in one round trip.
+func askEach[C redis.Cmder](ctx context.Context, e *epoch, keys []foundKey, ask func(context.Context, redis.Pipeliner, string) C) ([]C, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	replies := make([]C, len(keys))
+	err := e.exchange(ctx, func(ctx context.Context) error {
+		pipe := e.sender.Pipeline()
+		for i, key := range keys {
+			replies[i] = ask(ctx, pipe, key.name)
+		}
+		if err := exec(ctx, pipe); err != nil {
+			return err
+		}
+		for _, reply := range replies {
+			if err := reply.Err(); err != nil && !hasCode(err, "WRONGTYPE") {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return replies, nil
 }

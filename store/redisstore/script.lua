@@ -1,230 +1,323 @@
--- Every change to a key. record.go describes the stored format.
+-- Every change to a key, for a batch of operations. record.go describes the
+-- stored format, and docs/redis.md the keys.
 --
--- Redis refuses a script for lack of memory only at its first write, so each
--- operation begins with the write that decides whether it may run.
+-- KEYS: the receipt, each operation's entry and lease, then any extra keys.
+-- ARGV: the four below, then six for each operation: its verb, id, ttl, term,
+-- flags and body.
+--
+-- In a slot that is being moved a call has one operation and no receipt. KEYS is
+-- the key that it changes, and ARGV ends with its entry and its lease. Any other
+-- key may be on another node, so it is read with pcall and is never created.
+--
+-- The reply is the time and, unless the call was late, a line for each operation.
 
-local entryKey, leaseKey, receiptKey = KEYS[1], KEYS[2], KEYS[3]
-local operation, id, receiptTTL, channel = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local deadline, receiptTTL, channel = ARGV[1], ARGV[2], ARGV[3]
+local evictsByTTL = ARGV[4] == '1' -- then a pinned record gets no Redis TTL, and is swept
+local alone = #KEYS == 1
 
-local time = redis.call('TIME')
-local micros = time[1] * 1e6 + time[2]
-local now = math.floor(micros / 1e3)
+local call, try, format = redis.call, redis.pcall, string.format
+local HEADER, PEEK = 77, 256
+local NONE, NEVER = '0000000000000000000', '00000000000000'
+local YES, NO, FULL = '1', '', 'full'
 
-local HEADER, PIN_AT, EXPIRES_AT = 77, 9, 46
-local NONE = '0000000000000000000'
+-- A Forever tag that no entry seemed to need expires this long after that was seen.
+local UNUSED = 5e13
 
-local function digits(width, n)
-  return string.format('%0' .. width .. '.0f', n)
+local time = call('TIME')
+local seconds, fraction = time[1] + 0, time[2] + 0
+local micros = seconds * 1e6 + fraction
+local now = (micros - micros % 1e3) / 1e3
+
+-- A call whose reply was lost is sent again, and others may have written since.
+-- Claiming the receipt is also how the script learns that memory is full: Redis
+-- checks that only until a script's first write.
+local full = false
+local late = deadline ~= '' and micros > deadline + 0
+if not alone then
+  local claimed = not late and try('SET', KEYS[1], '', 'PX', receiptTTL, 'NX')
+  if claimed and claimed.err then
+    if not claimed.err:find('OOM command') then return claimed end
+    full = true
+  end
+  local earlier = (full or not claimed) and call('GET', KEYS[1])
+  if earlier then return {micros, earlier} end
 end
+if late then return {micros} end
 
+local nowText = format('%014.0f', now)
+local expiries = {['0'] = NEVER}
 local function expiry(ttl)
-  return ttl == '0' and 0 or now + ttl
+  local text = expiries[ttl]
+  if not text then
+    text = format('%014.0f', now + ttl)
+    expiries[ttl] = text
+  end
+  return text
 end
 
--- Returns nil for what is absent, expired, damaged or of another type.
+-- Redis takes no number with a leading zero.
+local function unpadded(expires)
+  return expires:byte() == 48 and expires:sub(2) or expires
+end
+
+local function needsTTL(flags, expires)
+  return expires ~= NEVER and not (evictsByTTL and flags:byte(2) == 112)
+end
+
+-- Returns nil for what is absent, damaged or of another type. The record's text
+-- reaches at least 64 bytes into the value.
+local function parse(key)
+  local text = try('GETRANGE', key, '0', '255')
+  if text == '' or type(text) ~= 'string' then return nil end
+  local flags, version, written, expires, size, metaSize =
+    text:match('^larder1 ([bnsj][p-]) (%d+) (%d+) (%d+) (%d+) (%d+) ')
+  if not flags or #version ~= 19 or #written ~= 14 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
+  local valueAt, length = HEADER + 2 * metaSize + 1, #text
+  if length == PEEK then
+    length = call('STRLEN', key)
+    if valueAt + 64 > PEEK then text = call('GETRANGE', key, '0', valueAt + 63) end
+  end
+  local meta = text:match('^([0-9a-f]*) ', HEADER + 1)
+  if version == NONE or length ~= valueAt + size or not meta or HEADER + #meta + 1 ~= valueAt then return nil end
+  return {flags = flags, version = version, written = written, expires = expires, meta = meta, text = text, valueAt = valueAt}
+end
+
+local function hasExpired(record)
+  return record.expires ~= NEVER and record.expires + 0 <= now
+end
+
 local function find(key)
-  local head = redis.pcall('GETRANGE', key, 0, HEADER - 1)
-  if type(head) ~= 'string' then return nil end
-  local format, version, written, expires, size, metaSize =
-    head:match('^larder1 ([bnsjm])[p-] (%d+) (%d+) (%d+) (%d+) (%d+) $')
-  if not format or #version ~= 19 or #written ~= 14 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
-  expires = tonumber(expires)
-  local valueAt = HEADER + 2 * metaSize + 1
-  if version == NONE or expires ~= 0 and expires <= now or redis.call('STRLEN', key) ~= valueAt + size then return nil end
-  local meta = redis.call('GETRANGE', key, HEADER, valueAt - 1):match('^([0-9a-f]*) $')
-  return meta and {head = head, format = format, version = version, expires = expires, meta = meta, valueAt = valueAt}
+  local record = parse(key)
+  return record and not hasExpired(record) and record or nil
 end
 
-local function valueOf(key, record)
-  return redis.call('GETRANGE', key, record.valueAt, -1)
+local function valueOf(record)
+  return record.text:sub(record.valueAt + 1)
 end
 
-local function put(key, flags, version, expires, meta, value)
-  local text = 'larder1 ' .. flags .. ' ' .. version .. ' ' .. digits(14, now) .. ' ' .. digits(14, expires) .. ' ' ..
-    digits(9, #value) .. ' ' .. digits(5, #meta / 2) .. ' ' .. meta .. ' ' .. value
-  if expires == 0 then
-    redis.call('SET', key, text)
+-- The body is what follows the expiry: the sizes, the meta and the value.
+local function put(key, flags, version, expires, body)
+  local text = 'larder1 ' .. flags .. ' ' .. version .. ' ' .. nowText .. ' ' .. expires .. ' ' .. body
+  if needsTTL(flags, expires) then
+    call('SET', key, text, 'PXAT', unpadded(expires))
   else
-    redis.call('SET', key, text, 'PXAT', digits(1, expires))
+    call('SET', key, text)
   end
 end
 
-local function setExpiry(key, expires)
-  redis.call('PERSIST', key)
-  redis.call('SETRANGE', key, EXPIRES_AT, digits(14, expires))
-  if expires ~= 0 then redis.call('PEXPIREAT', key, digits(1, expires)) end
+local function bodyOf(meta, value)
+  return format('%09d %05d ', #value, #meta / 2) .. meta .. ' ' .. value
 end
 
-local function leased(token)
-  local lease = find(leaseKey)
-  return lease and lease.version == token
+-- PERSIST goes first, since it is allowed when memory is full.
+local function setExpiry(key, flags, expires)
+  call('PERSIST', key)
+  call('SETRANGE', key, '46', expires)
+  if needsTTL(flags, expires) then call('PEXPIREAT', key, unpadded(expires)) end
 end
 
 -- Ends the lease and tells the hosts. A user who may not publish can still write.
-local function changed(version)
-  redis.call('DEL', leaseKey)
-  redis.pcall('PUBLISH', channel, version .. ' ' .. entryKey)
+local function changed(entryKey, leaseKey, version)
+  try('DEL', leaseKey)
+  try('PUBLISH', channel, version .. ' ' .. entryKey)
 end
 
--- The client resends a call whose reply was lost, and others may have written
--- since. So a call that changes something leaves its reply for the second run.
-local function receipt(reply)
-  redis.call('SET', receiptKey, reply, 'PX', receiptTTL)
-  return reply
-end
-
-local operations = {}
-
-function operations.read()
-  local text = redis.pcall('GET', entryKey)
-  return {micros, type(text) == 'string' and text or ''}
-end
-
-function operations.describe()
-  local record = find(entryKey)
-  return {micros, record and record.head .. record.meta .. ' ' or ''}
-end
-
-local function holds(condition, match)
-  if condition == 'always' then return true end
-  if condition == 'leased' then return leased(match) end
-  local entry = find(entryKey)
-  if not entry then return condition == 'absent' or match == NONE end
-  return entry.version == match
-end
-
-function operations.set(condition, match, flags, ttl, meta, value)
-  if not holds(condition, match) then return NONE end
-  put(entryKey, flags, id, expiry(ttl), meta, value)
-  changed(id)
-  return receipt(id)
-end
-
-function operations.delete()
-  local removed = redis.call('UNLINK', entryKey, leaseKey)
-  changed(NONE)
-  return removed > 0 and receipt('') or ''
-end
-
-function operations.deleteIf(condition, match)
-  if not holds(condition, match) then return NONE end
-  redis.call('UNLINK', entryKey, leaseKey)
-  changed(NONE)
-  return receipt(id)
-end
-
--- Times are pairs of seconds and nanoseconds, since Lua's numbers lose digits
--- past 2^53. The record holds the time at which the backlog has drained.
-function operations.throttle(stepS, stepN, windowS, windowN)
-  local function carry(s, n) return s + math.floor(n / 1e9), n % 1e9 end
-  local function exceeds(s, n) return s > windowS + 0 or s == windowS + 0 and n > windowN + 0 end
-  local entry, s, n, added = find(entryKey), 0, 0, 0
-  if entry then
-    s, n = valueOf(entryKey, entry):match('^(%d+) (%d+)$')
-    s, n = carry((s or 0) - time[1], (n or 0) - time[2] * 1e3)
-    if s < 0 then s, n = 0, 0 end
-    if exceeds(s, n) then s, n = windowS + 0, windowN + 0 end
+-- Reports whether a condition holds. Under 'o' the id is a writer's prefix, and
+-- only another writer's Set or Add, made since the call was asked for, is spared.
+-- A load's result is not: it may have been read from the origin before that.
+local function holds(term, entryKey, leaseKey, id)
+  if term == '' then return true end
+  local kind, match = term:sub(1, 1), term:sub(2)
+  local record = find(kind == 'l' and leaseKey or entryKey)
+  if kind == 'o' then
+    return not record or record.written + match <= now + 1 or record.version:sub(1, 3) ~= '999' or record.version:sub(1, 8) == id
   end
-  local moreS, moreN = carry(s + stepS, n + stepN)
-  if not exceeds(moreS, moreN) then s, n, added = moreS, moreN, 1 end
-  local endS, endN = carry(s + time[1], n + time[2] * 1e3)
-  put(entryKey, 's-', id, endS * 1e3 + math.floor(endN / 1e6) + 1, '', digits(1, endS) .. ' ' .. digits(1, endN))
-  return receipt(added .. ' ' .. digits(1, s) .. ' ' .. digits(1, n))
+  if record then return record.version == match end
+  return kind == 'a' or kind == 'v' and match == NONE
 end
 
--- A flush spares what Larder did not write. It may take any write made while
--- it runs, so it needs no receipt.
-function operations.flush()
-  if find(entryKey) then redis.call('UNLINK', entryKey) end
-  changed(NONE)
-  return ''
+local lastExtraKey = 1 + 2 * math.floor((#ARGV - 4) / 6)
+local function nextExtraKey()
+  lastExtraKey = lastExtraKey + 1
+  return KEYS[lastExtraKey]
 end
 
-function operations.increment(by, ttl, meta)
-  local entry, start = find(entryKey), '0'
-  if not entry then
-    entry = {expires = expiry(ttl), meta = ''}
-  elseif entry.meta ~= meta then
-    return 'conflict'
-  else
-    start = entry.format == 'j' and valueOf(entryKey, entry) or ''
-  end
-  -- Lua's numbers lose digits past 2^53, so Redis adds, in the receipt.
-  receipt(start)
-  local added = redis.pcall('INCRBY', receiptKey, by)
-  if type(added) == 'table' then
-    return receipt(added.err:find('overflow') and 'overflow' or 'not an integer')
-  end
-  local sum = redis.call('GET', receiptKey)
-  put(entryKey, 'jp', id, entry.expires, entry.meta, sum)
-  changed(id)
-  return sum
+-- Returns a verb's function. Redis runs a script's definitions at every call, so
+-- only those that the call needs are made.
+local function define(verb)
+  -- With no body, the record has been uploaded to an extra key.
+  if verb == 'set' then return function(entryKey, leaseKey, id, ttl, term, flags, body)
+    local upload, expires = body == '' and nextExtraKey(), expiry(ttl)
+    local allowed = holds(term, entryKey, leaseKey)
+    if not allowed or full or upload and call('STRLEN', upload) == 0 then
+      if upload then call('UNLINK', upload) end
+      return allowed and FULL or NO
+    end
+    if upload then
+      call('SETRANGE', upload, '0', 'larder1 ' .. flags .. ' ' .. id .. ' ' .. nowText .. ' ' .. expires .. ' ')
+      call('RENAME', upload, entryKey)
+      setExpiry(entryKey, flags, expires)
+    else
+      put(entryKey, flags, id, expires, body)
+    end
+    changed(entryKey, leaseKey, id)
+    return YES
+  end end
+
+  -- A flush spares what Larder did not write.
+  if verb == 'delete' or verb == 'flush' then return function(entryKey, leaseKey, id, _, term)
+    if not holds(term, entryKey, leaseKey, id) then return NO end
+    if verb == 'delete' or parse(entryKey) then call('UNLINK', entryKey) end
+    changed(entryKey, leaseKey, NONE)
+    return YES
+  end end
+
+  if verb == 'increment' then return function(entryKey, leaseKey, id, ttl, by, _, meta)
+    local entry, sum = find(entryKey), by
+    if not entry then
+      meta = ''
+    elseif entry.meta ~= meta then
+      return 'conflict'
+    else
+      sum = valueOf(entry)
+      if entry.flags:byte() ~= 106 or #sum > 20 or sum ~= '0' and not sum:find('^%-?[1-9]%d*$') then return 'not an integer' end
+    end
+    if full then return FULL end
+    if entry and #sum < 15 and #by < 15 then
+      sum = format('%.0f', sum + by)
+    elseif entry then
+      -- Lua's numbers lose digits past 2^53, so Redis adds.
+      call('SET', entryKey, sum, 'KEEPTTL')
+      local added = try('INCRBY', entryKey, by)
+      if type(added) == 'table' then
+        call('SET', entryKey, entry.text, 'KEEPTTL')
+        return added.err:find('overflow') and 'overflow' or 'not an integer'
+      end
+      sum = call('GET', entryKey)
+    end
+    put(entryKey, 'jp', id, entry and entry.expires or expiry(ttl), bodyOf(meta, sum))
+    changed(entryKey, leaseKey, id)
+    return sum
+  end end
+
+  -- The record holds the nanosecond at which the backlog has drained. Times are
+  -- pairs of seconds and nanoseconds, since Lua's numbers lose digits past 2^53.
+  if verb == 'throttle' then return function(entryKey, _, id, stepSeconds, stepNanos, windowSeconds, windowNanos)
+    if full then return FULL end
+    local function carry(s, n) return s + (n - n % 1e9) / 1e9, n % 1e9 end
+    local function exceeds(s, n) return (s - windowSeconds) * 1e9 + (n - windowNanos) > 0 end
+    local entry, s, n, sign = find(entryKey), 0, 0, ''
+    if entry then
+      s, n = valueOf(entry):match('^(%d+) (%d+)$')
+      s, n = carry((s or 0) - seconds, (n or 0) - fraction * 1e3)
+    end
+    local clamped = exceeds(s, n)
+    if s < 0 then s, n = 0, 0 elseif clamped then s, n = windowSeconds + 0, windowNanos + 0 end
+    local moreS, moreN = carry(s + stepSeconds, n + stepNanos)
+    if not exceeds(moreS, moreN) then s, n, sign = moreS, moreN, '+' end
+    if sign == '+' or clamped then
+      local endS, endN = carry(s + seconds, n + fraction * 1e3)
+      local expires = format('%014.0f', endS * 1e3 + math.floor(endN / 1e6) + 1)
+      put(entryKey, 's-', id, expires, bodyOf('', format('%.0f %d', endS, endN)))
+    end
+    return format('%s%.0f%09d', sign, s, n)
+  end end
+
+  if verb == 'extend' then return function(entryKey, _, _, ttl, version, flags)
+    local entry, expires = find(entryKey), expiry(ttl)
+    if not entry or version ~= '' and version ~= entry.version then return NO end
+    local exact, pins = flags:find('x'), flags:find('p') and entry.flags:byte(2) ~= 112
+    if not exact and (entry.expires == NEVER or entry.expires + 0 >= UNUSED) then
+      expires = NEVER
+    elseif not exact and expires ~= NEVER and expires + 0 < entry.expires + 0 then
+      expires = entry.expires
+    end
+    if pins or expires ~= entry.expires then setExpiry(entryKey, pins and '-p' or entry.flags, expires) end
+    if pins then call('SETRANGE', entryKey, '9', 'p') end
+    if exact then try('PUBLISH', channel, NONE .. ' ' .. entryKey) end
+    return entry.version
+  end end
+
+  if verb == 'lease' then return function(entryKey, leaseKey, id, ttl, seen, _, body)
+    local entry = find(entryKey)
+    if entry and entry.version ~= seen then return 'present' end
+    local lease = find(leaseKey)
+    if lease then return lease.version == id and YES or 'held ' .. lease.version .. ' ' .. lease.meta end
+    if full then return FULL end
+    put(leaseKey, 's-', id, expiry(ttl), body)
+    return YES
+  end end
+
+  -- A lock has no entry. That key keeps the last fence until the clock is well
+  -- past it, so that fences grow even if the clock is set back.
+  if verb == 'lock' then return function(entryKey, leaseKey, id, ttl, _, _, body)
+    local lease = find(leaseKey)
+    if lease and valueOf(lease) == id then return 'fence ' .. lease.version end
+    if lease then return 'held ' .. lease.version .. ' ' .. lease.meta end
+    if full then return FULL end
+    local last = find(entryKey)
+    local fence = math.max(last and last.version + 1 or 0, micros)
+    local token = format('%019.0f', fence)
+    put(leaseKey, 'sp', token, expiry(ttl), body)
+    if not alone then put(entryKey, 's-', token, format('%014.0f', fence / 1e3 + receiptTTL), bodyOf('', '')) end
+    return 'fence ' .. token
+  end end
+
+  if verb == 'renew' then return function(_, leaseKey, _, ttl, token)
+    local lease = find(leaseKey)
+    if not lease or lease.version ~= token then return NO end
+    setExpiry(leaseKey, lease.flags, expiry(ttl))
+    return YES
+  end end
+
+  -- A release names a token, or none for any. A withdrawal names the claim's id.
+  if verb == 'release' or verb == 'withdraw' then return function(_, leaseKey, _, _, term)
+    local lease = find(leaseKey)
+    if not lease or term ~= '' and term ~= (verb == 'release' and lease.version or valueOf(lease)) then return NO end
+    call('DEL', leaseKey)
+    return YES
+  end end
+
+  -- Gives an unanswered call a receipt, so that it does not run if it arrives.
+  if verb == 'cancel' then return function()
+    if alone then return NO end
+    local receipt = nextExtraKey()
+    call('DEL', receipt)
+    call('SET', receipt, 'cancelled', 'PX', receiptTTL + 60000)
+    return YES
+  end end
+
+  if verb == 'reap' or verb == 'reapLease' then return function(entryKey, leaseKey)
+    local key = verb == 'reap' and entryKey or leaseKey
+    local record = parse(key)
+    if not record or not hasExpired(record) then return NO end
+    call('UNLINK', key)
+    return YES
+  end end
+
+  -- Marks a Forever tag as unused, or gives it the ttl if it was marked more than
+  -- age milliseconds ago. Any extension takes the mark off.
+  if verb == 'retire' then return function(tagKey, _, _, ttl, age)
+    local tag = find(tagKey)
+    if full or not tag then return NO end
+    if tag.expires == NEVER then
+      call('SETRANGE', tagKey, '46', format('%014.0f', UNUSED + now))
+    elseif tag.expires + 0 >= UNUSED and tag.expires - UNUSED < now - age then
+      setExpiry(tagKey, tag.flags, expiry(ttl))
+    end
+    return YES
+  end end
 end
 
-function operations.extend(version, ttl, pin, exact)
-  local entry, expires = find(entryKey), expiry(ttl)
-  if not entry or version ~= NONE and version ~= entry.version then return NONE end
-  local later = entry.expires ~= 0 and (expires == 0 or expires > entry.expires)
-  if later or exact == '1' then setExpiry(entryKey, expires) end
-  if exact == '1' then redis.pcall('PUBLISH', channel, NONE .. ' ' .. entryKey) end
-  if pin == 'p' then redis.call('SETRANGE', entryKey, PIN_AT, pin) end
-  return entry.version
+local keys = alone and {'', ARGV[11], ARGV[12]} or KEYS
+local verbs, replies = {}, {}
+for i = 1, math.floor((#ARGV - 4) / 6) do
+  local at = 6 * i - 1
+  local verb = ARGV[at]
+  verbs[verb] = verbs[verb] or define(verb)
+  replies[i] = verbs[verb](keys[2 * i], keys[2 * i + 1], ARGV[at + 1], ARGV[at + 2], ARGV[at + 3], ARGV[at + 4], ARGV[at + 5])
 end
 
-local function grant(token, flags, ttl, meta)
-  put(leaseKey, flags, token, expiry(ttl), meta, id)
-  return receipt('granted ' .. token .. ' ' .. meta)
-end
-
-local function held()
-  local lease = find(leaseKey)
-  return lease and 'held ' .. lease.version .. ' ' .. lease.meta
-end
-
-function operations.lease(seen, ttl, meta)
-  local entry = find(entryKey)
-  if entry and entry.version ~= seen then return 'present' end
-  return held() or grant(id, 's-', ttl, meta)
-end
-
--- A lock has no entry. That key keeps the last fence until the clock is well
--- past it, so that fences grow even if the clock is set back.
-function operations.lock(_, ttl, meta)
-  local holder = held()
-  if holder then return holder end
-  local last = find(entryKey)
-  local fence = math.max(last and last.version + 1 or 0, micros)
-  put(entryKey, 'sp', digits(19, fence), math.floor(fence / 1e3) + receiptTTL, '', '')
-  return grant(digits(19, fence), 'sp', ttl, meta)
-end
-
-function operations.renew(token, ttl)
-  if not leased(token) then return NONE end
-  setExpiry(leaseKey, expiry(ttl))
-  return token
-end
-
-function operations.release(token)
-  if not leased(token) then return NONE end
-  redis.call('DEL', leaseKey)
-  return receipt(token)
-end
-
--- Undoes the claim that had this id, or stops it if it has yet to arrive.
-function operations.withdraw()
-  local lease = find(leaseKey)
-  if lease and valueOf(leaseKey, lease) == id then redis.call('DEL', leaseKey) end
-  return receipt('withdrawn')
-end
-
-local earlier = receiptKey and operation ~= 'withdraw' and redis.call('GET', receiptKey)
-if earlier then return earlier end
-
--- A call can arrive after its caller gave up, from a frozen server's buffer or
--- across a healed partition. It must not undo a later write or take a lock for
--- nobody. Its last argument is when it is too late.
-local perishable = {set = true, increment = true, lease = true, lock = true}
-if perishable[operation] and micros > tonumber(ARGV[#ARGV]) then
-  return redis.error_reply('LATE ' .. digits(1, micros))
-end
-return operations[operation](unpack(ARGV, 5))
+local lines = table.concat(replies, '\n')
+if not alone then try('SET', KEYS[1], lines, 'PX', receiptTTL) end
+return {micros, lines}

@@ -15,7 +15,10 @@ import (
 )
 
 // meter is a hook that counts round trips and the keys they read, and slows each.
-type meter struct{ trips, keysRead atomic.Int64 }
+type meter struct {
+	delay                     time.Duration
+	trips, keysRead, mostKeys atomic.Int64
+}
 
 func (*meter) DialHook(next redis.DialHook) redis.DialHook          { return next }
 func (*meter) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
@@ -25,10 +28,12 @@ func (m *meter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proces
 		m.trips.Add(1)
 		for _, c := range commands {
 			if c.Name() == "mget" {
-				m.keysRead.Add(int64(len(c.Args()) - 1))
+				keys := int64(len(c.Args()) - 1)
+				m.keysRead.Add(keys)
+				m.mostKeys.Store(max(m.mostKeys.Load(), keys))
 			}
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(m.delay)
 		return next(ctx, commands)
 	}
 }
@@ -36,7 +41,7 @@ func (m *meter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proces
 func TestConcurrentCallsSharePipelinesAndGetTheirOwnAnswers(t *testing.T) {
 	t.Parallel()
 	const callers = 1000
-	client, m := testredis.Start(t).Client(t), new(meter)
+	client, m := testredis.Start(t).Client(t), &meter{delay: 20 * time.Millisecond}
 	client.AddHook(m)
 	c := newCache(t, client)
 	var crowd sync.WaitGroup
@@ -46,7 +51,7 @@ func TestConcurrentCallsSharePipelinesAndGetTheirOwnAnswers(t *testing.T) {
 			holds(t, c, strconv.Itoa(i), strconv.Itoa(-i))
 		})
 	}
-	if crowd.Wait(); m.trips.Load() > callers/4 {
+	if crowd.Wait(); m.trips.Load() > callers/10 {
 		t.Errorf("%d round trips", m.trips.Load())
 	}
 }
@@ -54,7 +59,7 @@ func TestConcurrentCallsSharePipelinesAndGetTheirOwnAnswers(t *testing.T) {
 func TestWaitersShareOnePollThatStopsWithTheLast(t *testing.T) {
 	t.Parallel()
 	const waiters, wait = 200, 400 * time.Millisecond
-	client, m := testredis.Start(t).Client(t), new(meter)
+	client, m := testredis.Start(t).Client(t), &meter{delay: 20 * time.Millisecond}
 	client.AddHook(m)
 	s, key := open(t, client, "app", patient), store.Key{Name: "k"}
 	lease, _, err := s.Acquire(t.Context(), key, store.Claim{TTL: time.Hour})

@@ -37,15 +37,15 @@ type wait struct {
 // Await implements store.Store.
 func (s *Store) Await(ctx context.Context, key store.Key, token uint64) error {
 	if token == 0 {
-		_, err := s.link.admit(ctx)
-		return err
+		return s.admit(context.WithoutCancel(ctx))
 	}
 	lease := awaited{key, token}
-	w := s.enrol(lease)
+	w := s.joinWait(lease)
 	defer func() {
 		s.waits.mu.Lock()
 		defer s.waits.mu.Unlock()
-		if w.waiters--; w.waiters == 0 {
+		w.waiters--
+		if w.waiters == 0 {
 			w.stop()
 			delete(s.waits.leases, lease)
 		}
@@ -58,13 +58,17 @@ func (s *Store) Await(ctx context.Context, key store.Key, token uint64) error {
 	}
 }
 
-func (s *Store) enrol(lease awaited) *wait {
+// joinWait returns the wait for a lease, and starts it for the first waiter.
+func (s *Store) joinWait(lease awaited) *wait {
 	s.waits.mu.Lock()
 	defer s.waits.mu.Unlock()
 	w := s.waits.leases[lease]
 	if w == nil {
-		ctx, stop := context.WithCancel(s.link.life)
+		ctx, stop := context.WithCancel(s.background.Context())
 		w = &wait{stop: stop, done: make(chan struct{})}
+		if s.waits.leases == nil {
+			s.waits.leases = map[awaited]*wait{}
+		}
 		s.waits.leases[lease] = w
 		go func() {
 			w.err = s.poll(ctx, lease)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -18,16 +19,38 @@ const (
 	resubscribeAfter = 100 * time.Millisecond
 )
 
-// Watch calls changed, from one goroutine and until the store is closed, when
-// any store of this app writes or deletes an entry. The version is the new
-// one, or 0. Notices can be lost; resumed is called when they come again after
-// a break. Watch returns once it is listening, or after Options.Timeout.
+// watchers is the callers of Watch. A replay tells them itself, because it must
+// not count as done while a notice is still on its way.
+type watchers struct {
+	mu  sync.Mutex
+	all []watcher
+}
+
+type watcher struct {
+	changed func(store.Key, uint64)
+	resumed func()
+}
+
+func (w *watchers) list() []watcher {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.all
+}
+
+// Watch calls changed, until the store is closed, when any store of this app
+// writes or deletes an entry. The version is the new one, or 0. Notices can be
+// lost; resumed is called when they come again after a break. Both may be called
+// concurrently. Watch returns once it is listening, or after Options.Timeout.
 func (s *Store) Watch(changed func(key store.Key, version uint64), resumed func()) {
-	starting, started := context.WithTimeout(s.link.life, s.options.Timeout)
+	s.watchers.mu.Lock()
+	s.watchers.all = append(s.watchers.all, watcher{changed, resumed})
+	s.watchers.mu.Unlock()
+
+	starting, started := context.WithTimeout(s.background.Context(), s.options.Timeout)
 	// Close does not wait for this, as go-redis cannot be interrupted while it connects.
 	go func() {
 		delay := resubscribeAfter
-		for ok := true; ok; ok = pause.For(s.link.life, delay) {
+		for ok := true; ok; ok = pause.For(s.background.Context(), delay) {
 			delay = min(2*delay, silenceLimit)
 			s.listen(changed, func() {
 				delay = resubscribeAfter
@@ -45,9 +68,9 @@ func (s *Store) Watch(changed func(key store.Key, version uint64), resumed func(
 // listen serves one subscription until it fails. The client's own reconnecting
 // would hide a break from us, and does not notice a link that is only silent.
 func (s *Store) listen(changed func(store.Key, uint64), subscribed func()) {
-	ctx, cancel := context.WithCancel(s.link.life)
+	ctx, cancel := context.WithCancel(s.background.Context())
 	defer cancel()
-	subscription := s.link.client.Subscribe(ctx, s.keys.channel())
+	subscription := s.client.Subscribe(ctx, s.keys.channel())
 	go func() {
 		defer subscription.Close()
 		for pause.For(ctx, pingEvery) {

@@ -4,50 +4,177 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/larder/larder/store"
 )
 
-var conditions = [...]string{store.Always: "always", store.IfAbsent: "absent", store.IfLeased: "leased", store.IfVersion: "version"}
+// maxScriptBytes is the largest record that goes through the script. Lua hashes
+// and copies each string, so a larger one is uploaded by SET and then renamed.
+const maxScriptBytes = 4 << 10
 
-// Set implements store.Store.
+// replyYes says that an operation took effect. One that did not has an empty reply.
+const replyYes = "1"
+
+func (s *Store) newOperation(v verb, key store.Key) *operation {
+	return &operation{verb: v, key: s.keys.entry(key), asked: monotonic()}
+}
+
+// run makes one change, and returns the script's reply. If mustKeep is true, the
+// change is refused on a server that could evict it.
+func (s *Store) run(ctx context.Context, op *operation, mustKeep bool) (string, error) {
+	if err := s.admit(ctx); err != nil {
+		return "", err
+	}
+	e, err := s.epochOf(ctx, op.key)
+	if err != nil {
+		return "", s.turnAway(op, err)
+	}
+	if mustKeep {
+		if err := e.checkKeeps(); err != nil {
+			return "", err
+		}
+	}
+	b, _, err := e.submit(request{operations: []*operation{op}, bytes: op.bytes()}, ctx.Done() == nil)
+	if err != nil {
+		return "", s.turnAway(op, err)
+	}
+	if err := b.wait(ctx); err != nil && !isClosed(b.done) {
+		e.withdraw(op)
+		return "", err
+	}
+	return op.reply, op.err
+}
+
+// turnAway records the failure of an operation that was never sent.
+func (s *Store) turnAway(op *operation, cause error) error {
+	err := s.recordFailure(op, cause)
+	if op.needsReplay() && errors.Is(cause, store.ErrUnavailable) {
+		if server, err := s.router.serverOf(s.background.Context(), op.key); err == nil {
+			server.replayIfUp()
+		}
+	}
+	return err
+}
+
+// checkKeeps returns an error if a pinned record would not be safe on the server.
+func (e *epoch) checkKeeps() error {
+	if e.store.options.Evictable {
+		return nil
+	}
+	// The policy may have been changed while nothing was sent. If the check fails
+	// it ends the epoch, which the caller finds out next.
+	_ = e.ensureHealth()
+	if h := e.health.Load(); h.evictsAny() {
+		return fmt.Errorf("the maxmemory-policy of Redis is %s, which can evict locks, counters and pinned entries; "+
+			"choose noeviction or a volatile-* policy, or set redisstore.Options.Evictable", h.policy)
+	}
+	return nil
+}
+
+// runAll runs operations that all belong to this server. It returns an error only
+// if the epoch or ctx ends: a refusal stays with its operation.
+func (e *epoch) runAll(ctx context.Context, operations []*operation) error {
+	for some := range slices.Chunk(operations, maxBatchOperations) {
+		b, _, err := e.submit(request{operations: some}, false)
+		if err != nil {
+			return err
+		}
+		if err := b.wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Set implements store.Store. If it fails with ErrUnavailable and had no
+// condition, the key is deleted once Redis is back.
 func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
 	if len(w.Value) > s.options.Bytes && key.Space.HoldsValues() {
 		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise redisstore.Options.Bytes",
 			store.ErrValueTooLarge, len(w.Value), s.options.Bytes)
 	}
-	flags := formats[w.Format:][:1] + pinFlag(w.Pinned)
-	return s.runForNumber(ctx, "set", key, conditions[w.If], digits(w.Match), flags, millis(w.TTL), hex.EncodeToString(w.Meta), string(w.Value))
+	version := randomID()
+	if w.If == store.Always || w.If == store.IfAbsent {
+		version = s.versions.independent()
+	}
+	op := s.newOperation(verbSet, key)
+	op.id, op.ttl, op.term, op.flags = digits(version), millis(w.TTL), conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned)
+	if record := encodeRecord(&w.Item); len(record) > maxScriptBytes {
+		op.extraKey, op.upload = s.keys.upload(op.key, op.id), record
+		s.sizes.of(key).learn(len(record))
+	} else {
+		op.body = record[sizeAt:]
+	}
+	reply, err := s.run(ctx, op, w.Pinned && !w.Reserved)
+	if reply != replyYes {
+		return 0, err
+	}
+	s.noteWrite(key, w.Pinned, w.TTL)
+	return version, nil
 }
 
-// Delete implements store.Store.
+// Delete implements store.Store. It works even if ctx has ended. If it fails with
+// ErrUnavailable, the keys are deleted once Redis is back.
 func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
-	return s.remove(ctx, "delete", keys)
+	ctx = context.WithoutCancel(ctx)
+	if len(keys) == 1 {
+		_, err := s.DeleteIf(ctx, keys[0], store.Always, 0)
+		return err
+	}
+	if err := s.admit(ctx); err != nil {
+		return err
+	}
+	operations := make([]*operation, len(keys))
+	var last *batch
+	var batches []*batch
+	for i, key := range keys {
+		op := s.newOperation(verbDelete, key)
+		operations[i] = op
+		e, err := s.epochOf(ctx, op.key)
+		if err == nil {
+			last, _, err = e.submit(request{operations: operations[i : i+1], bytes: op.bytes()}, false)
+		}
+		if err != nil {
+			op.err = s.turnAway(op, err)
+		} else {
+			batches = append(batches, last)
+		}
+	}
+	for _, b := range batches {
+		<-b.done
+	}
+	s.noteRemoval()
+	// The last error, since the queue of removals may have filled up on the way.
+	var failure error
+	for _, op := range operations {
+		failure = cmp.Or(op.err, failure)
+	}
+	return failure
 }
 
-// remove goes on past a key that Redis refuses.
-func (s *Store) remove(ctx context.Context, operation string, keys []store.Key) error {
-	var refusal error
-	err := s.inBatches(len(keys), func(from, to int) error {
-		calls := make([]call, to-from)
-		for i := range calls {
-			calls[i] = s.call(operation, keys[from+i], newID())
-		}
-		a, err := s.link.ask(ctx, request{calls: calls})
-		for _, reply := range a.replies {
-			refusal = cmp.Or(refusal, reply.Err())
-		}
-		return err
-	})
-	return cmp.Or(err, classify(refusal))
+// DeleteIf implements store.Store.
+func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Condition, match uint64) (bool, error) {
+	op := s.newOperation(verbDelete, key)
+	op.term = conditionTerm(condition, match)
+	if op.needsReplay() {
+		ctx = context.WithoutCancel(ctx)
+	}
+	reply, err := s.run(ctx, op, false)
+	s.noteRemoval()
+	return reply == replyYes, err
 }
 
 // Increment implements store.Store.
 func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
-	reply, err := s.run(ctx, s.call("increment", key, newID(), by, millis(ttl), hex.EncodeToString(meta)))
+	op := s.newOperation(verbIncrement, key)
+	op.id, op.ttl, op.term, op.body = digits(randomID()), millis(ttl), strconv.FormatInt(by, 10), hex.AppendEncode(nil, meta)
+	reply, err := s.run(ctx, op, true)
 	switch {
 	case err != nil:
 		return 0, err
@@ -60,28 +187,43 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 	if err != nil {
 		return 0, fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
 	}
+	s.noteWrite(key, true, ttl)
 	return sum, nil
 }
 
 // Extend implements store.Store.
 func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
-	return s.runForNumber(ctx, "extend", key, digits(x.Version), millis(x.TTL), pinFlag(x.Pin), x.Exact)
-}
-
-// DeleteIf implements store.Store.
-func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Condition, match uint64) (bool, error) {
-	held, err := s.runForNumber(ctx, "deleteIf", key, conditions[condition], digits(match))
-	return held != 0, err
+	op := s.newOperation(verbExtend, key)
+	op.ttl = millis(x.TTL)
+	if x.Version != 0 {
+		op.term = digits(x.Version)
+	}
+	if x.Pin {
+		op.flags += "p"
+	}
+	if x.Exact {
+		op.flags += "x"
+	}
+	reply, err := s.run(ctx, op, x.Pin && !x.Reserved)
+	if reply == "" {
+		return 0, err
+	}
+	s.noteWrite(key, x.Pin || x.Exact, x.TTL)
+	version, err := strconv.ParseUint(reply, 10, 64)
+	return version, unavailable(err)
 }
 
 // Throttle implements store.Store.
 func (s *Store) Throttle(ctx context.Context, key store.Key, step, window time.Duration) (time.Duration, bool, error) {
-	reply, err := s.run(ctx, s.call("throttle", key, newID(), int64(step/time.Second), int64(step%time.Second), int64(window/time.Second), int64(window%time.Second)))
+	op := s.newOperation(verbThrottle, key)
+	op.id = digits(randomID())
+	op.ttl, op.term = strconv.FormatInt(int64(step/time.Second), 10), strconv.FormatInt(int64(step%time.Second), 10)
+	op.flags, op.body = strconv.FormatInt(int64(window/time.Second), 10), strconv.AppendInt(nil, int64(window%time.Second), 10)
+	reply, err := s.run(ctx, op, false)
 	if err != nil {
 		return 0, false, err
 	}
-	var added bool
-	var seconds, nanoseconds time.Duration
-	_, err = fmt.Sscan(reply, &added, &seconds, &nanoseconds)
-	return seconds*time.Second + nanoseconds, added, classify(err)
+	nanoseconds, added := strings.CutPrefix(reply, "+")
+	backlog, err := strconv.ParseInt(nanoseconds, 10, 64)
+	return time.Duration(backlog), added, unavailable(err)
 }

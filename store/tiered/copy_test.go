@@ -8,7 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/origin"
 	"github.com/larder/larder/internal/testredis"
 )
 
@@ -65,6 +68,45 @@ func TestAppsAndAPlainCacheShareATable(t *testing.T) {
 	must(t, first.Flush(t.Context()))
 	holds(t, second, "second")
 	holds(t, plain, "plain")
+}
+
+func TestDatabasesWithOneAppNameShareATable(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	second := redis.NewClient(&redis.Options{Addr: server.Addr, DB: 1})
+	defer second.Close()
+	h := newHost(t, nil)
+	caches := map[string]*larder.Cache{}
+	for name, client := range map[string]redis.UniversalClient{
+		"database 0":     server.Client(t),
+		"database 1":     second,
+		"another server": testredis.Start(t).Client(t),
+		"a Sentinel":     testredis.StartGroup(t).Client(t),
+		"a second one":   testredis.StartGroup(t).Client(t),
+	} {
+		h.client = client
+		caches[name] = h.worker(t)
+		holds(t, caches[name], "")
+		set(t, caches[name], name)
+		holds(t, caches[name], name)
+	}
+	for name, c := range caches {
+		holds(t, c, name)
+	}
+}
+
+func TestTheTableIsMarkedWithTheAddressAndNoPassword(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "requirepass secret")
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, Password: "secret", DB: 2})
+	defer client.Close()
+	h := newHost(t, client)
+	must(t, h.worker(t).Flush(t.Context()))
+	table := h.table(t)
+	defer table.Close()
+	if url, _, err := origin.Of(t.Context(), table); url != "redis://"+server.Addr+"/2?app=app" {
+		t.Errorf("got %q with error %v", url, err)
+	}
 }
 
 func TestAValueTooLargeForTheTableComesFromRedis(t *testing.T) {

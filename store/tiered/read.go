@@ -2,8 +2,6 @@ package tiered
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/larder/larder/internal/slot"
@@ -12,7 +10,7 @@ import (
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
-	e, found, err := s.near.Get(ctx, s.nearKey(key), dst)
+	e, found, err := s.near.Get(ctx, s.home().copyKey(key), dst)
 	if err == nil && found && s.serve(key, &e, new(slot.Validity)) {
 		return e, true, nil
 	}
@@ -27,9 +25,6 @@ func (s *Store) getFar(ctx context.Context, key store.Key, dst []byte) (e store.
 	})
 	return e, found, err
 }
-
-// oneTrip is how many keys the far store reads in one round trip.
-const oneTrip = 256
 
 // miss is a key that has no copy to serve.
 type miss struct {
@@ -54,22 +49,22 @@ func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, s
 func (s *Store) getMany(ctx context.Context, keys []store.Key, found func(int, store.Entry, slot.Validity)) error {
 	misses := make([]miss, len(keys))
 	for i, key := range keys {
-		misses[i] = miss{index: i, far: key, near: s.nearKey(key)}
+		misses[i] = miss{index: i, far: key, near: s.home().copyKey(key)}
 	}
-	misses, err := s.readNear(ctx, misses, found)
+	misses, err := s.serveCopies(ctx, misses, found)
 	if err != nil || len(misses) == 0 {
 		return err
 	}
-	own, others := s.claim(ctx, misses)
+	own, others := s.takeLeases(ctx, misses)
 	if err := s.readFar(ctx, own, found); err != nil || len(others) == 0 {
 		return err
 	}
-	return s.follow(ctx, others, found)
+	return s.awaitOthers(ctx, others, found)
 }
 
-// claim splits misses into those to ask Redis for, and those that another
+// takeLeases splits misses into those to ask Redis for, and those that another
 // reader is seeing to.
-func (s *Store) claim(ctx context.Context, misses []miss) (own, others []miss) {
+func (s *Store) takeLeases(ctx context.Context, misses []miss) (own, others []miss) {
 	for _, m := range misses {
 		// If the near store is full or stuck, Redis is read all the same.
 		lease, outcome, err := s.near.Acquire(ctx, m.near, store.Claim{TTL: s.far.Timeout(), Seen: m.seen})
@@ -83,12 +78,9 @@ func (s *Store) claim(ctx context.Context, misses []miss) (own, others []miss) {
 	return own, others
 }
 
-// follow waits a little for other readers' copies, and reads from Redis what
-// they do not bring: the key may be absent, or the reader stopped. The wait
-// comes out of this call's budget.
-func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) error {
-	budget, cancel := context.WithTimeout(ctx, s.far.Timeout())
-	defer cancel()
+// awaitOthers waits a little for other readers' copies, and reads from Redis what
+// they do not bring: the key may be absent, or the reader stopped.
+func (s *Store) awaitOthers(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) error {
 	patience, cancel := context.WithTimeout(ctx, s.far.Timeout()/4)
 	defer cancel()
 	for _, m := range misses {
@@ -96,28 +88,23 @@ func (s *Store) follow(ctx context.Context, misses []miss, found func(int, store
 			break
 		}
 	}
-	misses, err := s.readNear(ctx, misses, found)
-	if err != nil {
+	misses, err := s.serveCopies(ctx, misses, found)
+	if err != nil || len(misses) == 0 {
 		return err
 	}
-	if len(misses) > oneTrip {
-		budget = ctx // each of several round trips has a budget of its own
-	}
-	if err = s.readFar(budget, misses, found); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return fmt.Errorf("%w: Redis: no answer within %v", store.ErrUnavailable, s.far.Timeout())
-	}
-	return err
+	return s.readFar(ctx, misses, found)
 }
 
-// readNear serves what has a copy, and returns the rest.
-func (s *Store) readNear(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) ([]miss, error) {
+// serveCopies serves what has a copy, and returns the rest.
+func (s *Store) serveCopies(ctx context.Context, misses []miss, found func(int, store.Entry, slot.Validity)) ([]miss, error) {
 	const served = -1
 	keys := make([]store.Key, len(misses))
 	for i := range misses {
 		keys[i] = misses[i].near
 	}
-	err := s.stamped(ctx, keys, func(i int, e store.Entry, valid slot.Validity) {
-		if misses[i].seen = e.Version; s.serve(misses[i].far, &e, &valid) {
+	err := s.readNear(ctx, keys, func(i int, e store.Entry, valid slot.Validity) {
+		misses[i].seen = e.Version
+		if s.serve(misses[i].far, &e, &valid) {
 			found(misses[i].index, e, valid)
 			misses[i].index = served
 		}

@@ -15,14 +15,21 @@ type renewals struct {
 	mu      sync.Mutex
 	due     map[store.Key]uint64 // the near store's version of each copy
 	running bool
-	closed  bool
-	worker  sync.WaitGroup
 }
 
-// serve is restore for a copy that a caller is about to use.
+// renewAtOnce is how many copies are renewed together. Each has to be read before
+// its lease lapses.
+const renewAtOnce = 256
+
+// serve is toOriginal for a copy that a caller is about to use.
 func (s *Store) serve(key store.Key, e *store.Entry, valid *slot.Validity) bool {
+	// Otherwise: this process's Delete fails, another on the host reaches Redis
+	// first and copies the old value, and this one reads that.
+	if s.far.Pending(key) {
+		return false
+	}
 	seen, now := e.Version, store.Now()
-	until, ok := s.restore(e, now)
+	until, ok := s.toOriginal(e, now)
 	valid.Until = min(valid.Until, until)
 	if !ok || until == e.Expires {
 		return ok
@@ -42,9 +49,9 @@ func (s *Store) renewSoon(key store.Key, seen uint64) {
 	if r.due == nil {
 		r.due = map[store.Key]uint64{}
 	}
-	if r.due[key] = seen; !r.running && !r.closed {
-		r.running = true
-		r.worker.Go(func() {
+	r.due[key] = seen
+	if !r.running {
+		r.running = s.background.Go(func() {
 			for due := r.take(); due != nil; due = r.take() {
 				s.renew(due)
 			}
@@ -65,24 +72,17 @@ func (r *renewals) take() map[store.Key]uint64 {
 func (s *Store) renew(due map[store.Key]uint64) {
 	var misses []miss
 	for key, seen := range due {
-		misses = append(misses, miss{far: key, near: s.nearKey(key), seen: seen})
+		misses = append(misses, miss{far: key, near: s.home().copyKey(key), seen: seen})
 	}
-	for some := range slices.Chunk(misses, oneTrip) { // each is read before its leases lapse
-		own, _ := s.claim(context.Background(), some)
+	for some := range slices.Chunk(misses, renewAtOnce) {
+		own, _ := s.takeLeases(context.Background(), some)
 		if s.readFar(context.Background(), own, func(int, store.Entry, slot.Validity) {}) != nil {
 			return
 		}
 		for _, m := range own {
 			if m.filling { // it is gone from Redis, or no longer fits
-				_ = s.drop(context.Background(), m.far)
+				_ = s.dropCopy(context.Background(), m.far)
 			}
 		}
 	}
-}
-
-func (r *renewals) close() {
-	r.mu.Lock()
-	r.closed = true
-	r.mu.Unlock()
-	r.worker.Wait()
 }

@@ -3,7 +3,8 @@
 //
 // A copy is served for at most MaxStale after Redis was asked for it. That
 // alone bounds staleness, whatever happens to links, servers and processes.
-// Notices of writes only remove copies sooner.
+// Notices of writes only remove copies sooner. While Redis is down, each host
+// loads a key once in that time. docs/redis.md is the manual.
 package tiered
 
 import (
@@ -12,9 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync/atomic"
 	"time"
 
+	"github.com/larder/larder/internal/background"
 	"github.com/larder/larder/internal/direct"
+	"github.com/larder/larder/internal/origin"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/redisstore"
 )
@@ -30,23 +34,16 @@ type Options struct {
 // Store implements store.Store.
 type Store struct {
 	shortcuts
-	near     store.Store
-	stamped  direct.Reader // reads near
-	far      *redisstore.Store
-	maxStale time.Duration
-	home     store.Scope               // of all this app's copies
-	scopes   [store.Spaces]store.Scope // within home, by space
-	renewals renewals
+	near       store.Store
+	readNear   direct.Reader
+	far        *redisstore.Store
+	maxStale   time.Duration
+	lastHome   atomic.Pointer[home]
+	background *background.Group
+	renewals   renewals
 }
 
 type shortcuts = direct.Handle
-
-// reserved is the part "tiered" with its length in two bytes. Scope.Child would
-// use one, so no scope of a cache that shares the table can collide with it.
-const reserved store.Scope = "\x86\x00tiered"
-
-// unnamed is an empty part whose length takes two bytes, for the same reason.
-const unnamed store.Scope = "\x80\x00"
 
 // New returns a store that reads through near to far, and then owns both.
 func New(near store.Store, far *redisstore.Store, o Options) (*Store, error) {
@@ -59,30 +56,41 @@ func New(near store.Store, far *redisstore.Store, o Options) (*Store, error) {
 	case s.maxStale < time.Millisecond:
 		return nil, fmt.Errorf("tiered: option MaxStale is %v; it must be at least 1ms", o.MaxStale)
 	}
-	s.shortcuts, s.stamped = direct.ToReader(s, s.getMany), direct.ReaderOf(near)
-	s.home = reserved.Child(far.App())
-	for space := range s.scopes {
-		s.scopes[space] = s.home.Child(fmt.Sprint(space))
-	}
-	far.Watch(s.noticed, s.resumed)
+	s.shortcuts, s.readNear = direct.ToReader(s, s.getMany), direct.ReaderOf(near)
+	s.lastHome.Store(newHome(far.Database()))
+	s.background = background.NewGroup(context.Background())
+	origin.Mark(s.background.Context(), near, far.URL())
+	s.background.Go(func() { origin.Keep(s.background.Context(), near, far.URL()) })
+	far.Watch(s.onNotice, s.onResume)
 	return s, nil
 }
 
-// noticed drops a copy unless it has the new version: every process on the host
+// onNotice drops a copy unless it has the new version: every process on the host
 // hears each notice, some after the copy was made again. If the near store
-// fails, here or in resumed, the copy still ends at MaxStale.
-func (s *Store) noticed(key store.Key, version uint64) {
+// fails, here or in onResume, the copy still ends at MaxStale.
+func (s *Store) onNotice(key store.Key, version uint64) {
 	if version == 0 || s.copyVersion(key) != version {
 		_ = s.drop(context.Background(), key)
 	}
 }
 
-func (s *Store) resumed() { _ = s.near.Flush(context.Background(), s.home) }
+// onResume drops every copy, since notices may have been missed.
+func (s *Store) onResume() { _ = s.near.Flush(context.Background(), s.home().all) }
 
-// drop removes copies and voids their fills. It follows a write, even one that
-// failed, since that may have reached Redis.
+// drop removes the keys' copies and what the fallback has, and keeps out what is
+// being fetched or loaded for them. It follows a write, even one that failed,
+// since that may have reached Redis.
 func (s *Store) drop(ctx context.Context, keys ...store.Key) error {
-	return s.near.Delete(context.WithoutCancel(ctx), s.nearKeys(keys)...)
+	home, near := s.home(), make([]store.Key, 0, 2*len(keys))
+	for _, key := range keys {
+		near = append(near, home.copyKey(key), home.fallbackKey(key))
+	}
+	return s.near.Delete(context.WithoutCancel(ctx), near...)
+}
+
+// dropCopy is drop for a call that changed no value.
+func (s *Store) dropCopy(ctx context.Context, key store.Key) error {
+	return s.near.Delete(context.WithoutCancel(ctx), s.home().copyKey(key))
 }
 
 // Set implements store.Store.
@@ -119,9 +127,12 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 // Extend implements store.Store.
 func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
 	current, err := s.far.Extend(ctx, key, x)
+	if x.Exact {
+		return current, cmp.Or(err, s.drop(ctx, key))
+	}
 	// An old copy of a tag would make each entry loaded from now on look invalid.
-	if copied := s.copyVersion(key); err == nil && copied != 0 && copied != current || x.Exact {
-		err = s.drop(ctx, key)
+	if copied := s.copyVersion(key); err == nil && copied != 0 && copied != current {
+		err = s.dropCopy(ctx, key)
 	}
 	return current, err
 }
@@ -129,19 +140,20 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 // Flush implements store.Store.
 func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 	err := s.far.Flush(ctx, scope)
+	ctx, home := context.WithoutCancel(ctx), s.home()
 	for space := range store.Space(store.Spaces) {
 		if space.Flushed() {
-			err = cmp.Or(err, s.near.Flush(context.WithoutCancel(ctx), s.scopes[space]+scope))
+			err = cmp.Or(err, s.near.Flush(ctx, home.copies[space]+scope))
 		}
 	}
-	return err
+	return cmp.Or(err, s.near.Flush(ctx, home.fallback+scope))
 }
 
 // Acquire implements store.Store.
 func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (store.Lease, store.Outcome, error) {
 	lease, outcome, err := s.far.Acquire(ctx, key, c)
 	if err == nil && outcome == store.Present && c.Seen != 0 {
-		err = s.drop(ctx, key) // or the caller would read what it has seen again
+		err = s.dropCopy(ctx, key) // or the caller would read what it has seen again
 	}
 	return lease, outcome, err
 }
@@ -188,12 +200,13 @@ func (s *Store) Usage(ctx context.Context) (store.Usage, error) {
 func (s *Store) Traits() store.Traits {
 	traits := s.far.Traits()
 	traits.Counters = s.near.Traits().Counters
+	traits.Fallback = fallback{s}
 	return traits
 }
 
 // Close closes both stores, but not the Redis client.
 func (s *Store) Close() error {
 	farErr := s.far.Close()
-	s.renewals.close()
+	s.background.Close(s.far.Timeout())
 	return errors.Join(farErr, s.near.Close())
 }

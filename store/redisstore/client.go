@@ -1,0 +1,132 @@
+package redisstore
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// This file has what depends on the kind of client or on go-redis's version.
+// What only some versions have is looked up by name.
+
+var (
+	errNilClient     = errors.New("the client is nil")
+	errReadsReplicas = errors.New("the client reads from replicas, which lag; " +
+		"connect to the master, without ReadOnly, ReplicaOnly, RouteByLatency or RouteRandomly")
+)
+
+func checkClient(client redis.UniversalClient) error {
+	switch c := client.(type) {
+	case nil:
+		return errNilClient
+	case *redis.Client:
+		if c == nil {
+			return errNilClient
+		}
+		return checkNoCache(c.Options())
+	case *redis.ClusterClient:
+		if c == nil {
+			return errNilClient
+		}
+		if c.Options().ReadOnly { // RouteByLatency and RouteRandomly set it
+			return errReadsReplicas
+		}
+		return checkNoCache(c.Options())
+	}
+	return fmt.Errorf("a %T may send one key to different servers; use a *redis.Client or a *redis.ClusterClient", client)
+}
+
+func checkNoCache[T redis.Options | redis.ClusterOptions](options *T) error {
+	for _, name := range []string{"ClientSideCacheConfig", "ClientSideCache"} {
+		if field := reflect.ValueOf(options).Elem().FieldByName(name); field.IsValid() && !field.IsZero() {
+			return errors.New("the client has a client-side cache, which lags; turn it off and use package tiered")
+		}
+	}
+	return nil
+}
+
+// viewOf returns a client with c's connections that never retries, and whose
+// only time limit is the context's, which go-redis ignores by default.
+// WithTimeout copies the options, so c is not changed.
+func viewOf(c *redis.Client) *redis.Client {
+	view := c.WithTimeout(0)
+	view.Options().ContextTimeoutEnabled = true
+	view.Options().MaxRetries = 0
+	return view
+}
+
+// losesHooks reports whether c has hooks that its view lacks, as in the versions
+// of go-redis that list them in a field named slice.
+func losesHooks(c, view *redis.Client) bool {
+	hooks := func(c *redis.Client) int {
+		if list := reflect.ValueOf(c).Elem().FieldByName("slice"); list.Kind() == reflect.Slice {
+			return list.Len()
+		}
+		return 0
+	}
+	return hooks(view) < hooks(c)
+}
+
+// pipelineStats is the field for the second pool that later versions have.
+var pipelineStats, hasPipelineStats = reflect.TypeFor[redis.PoolStats]().FieldByName("PipelineStats")
+
+// connectionChanges counts the connections that c has opened and dropped.
+func connectionChanges(c *redis.Client) uint32 {
+	stats := c.PoolStats()
+	changes := stats.Misses + stats.StaleConns
+	if hasPipelineStats {
+		if more := reflect.ValueOf(stats).Elem().FieldByIndex(pipelineStats.Index); !more.IsNil() {
+			second := more.Convert(reflect.TypeFor[*redis.PoolStats]()).Interface().(*redis.PoolStats)
+			changes += second.Misses + second.StaleConns
+		}
+	}
+	return changes
+}
+
+// sentinelAddr is what a failover client has in place of an address.
+const sentinelAddr = "FailoverClient"
+
+// URL returns the store's address and app without any credentials, as the larder
+// command takes them. It is empty for a Sentinel client, which hides its address.
+func (s *Store) URL() string {
+	u := url.URL{Scheme: "redis"}
+	query := url.Values{"app": {s.App()}}
+	var secure bool
+	switch c := s.client.(type) {
+	case *redis.Client:
+		o := c.Options()
+		secure = o.TLSConfig != nil
+		switch {
+		case o.Addr == sentinelAddr:
+			return ""
+		case o.Network == "unix":
+			u.Scheme, u.Path = "unix", o.Addr
+			query.Set("db", strconv.Itoa(o.DB))
+		default:
+			u.Host, u.Path = o.Addr, "/"+strconv.Itoa(o.DB)
+		}
+	case *redis.ClusterClient:
+		o := c.Options()
+		if len(o.Addrs) == 0 {
+			return ""
+		}
+		secure = o.TLSConfig != nil
+		u.Host = slices.Min(o.Addrs)
+		query.Set("cluster", "true")
+	}
+	if secure && u.Scheme == "redis" {
+		u.Scheme = "rediss"
+	}
+	u.RawQuery = query.Encode()
+	return u.String()
+}
+
+// Database returns a name that differs between stores with different contents.
+// It is the URL if there is one. Otherwise it names the master's process and so
+// changes at a failover, or failing that it is this store's alone.
+func (s *Store) Database() string { return *s.router.database.Load() }

@@ -1,0 +1,164 @@
+//go:build unix
+
+package redisstore_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store/redisstore"
+)
+
+// keyOnEachMaster returns a key of the root scope for each master.
+func keyOnEachMaster(t *testing.T, cluster *testredis.Cluster) (keys [3]string) {
+	for i := 0; keys[0] == "" || keys[1] == "" || keys[2] == ""; i++ {
+		owner, _ := cluster.Owner(t, "app:"+strconv.Itoa(i))
+		keys[owner] = strconv.Itoa(i)
+	}
+	return keys
+}
+
+func TestADeadMasterFailsOnlyItsOwnKeysAndItsBacklogFollowsThem(t *testing.T) {
+	t.Parallel()
+	ctx, cluster := t.Context(), testredis.StartCluster(t)
+	replica, keys := cluster.StartReplica(t, cluster.Masters[0]), keyOnEachMaster(t, cluster)
+	c := cacheOn(t, open(t, cluster.Client(t), "app", redisstore.Options{Timeout: budget}))
+	for _, key := range keys {
+		set(t, c, key, "v")
+	}
+	testredis.Eventually(t, "the replica has it", func() bool {
+		names, _ := replica.Do(t, "keys", "app:"+keys[0]).([]any)
+		return len(names) == 1
+	})
+	cluster.Masters[0].Kill()
+
+	isQueued(t, c.Delete(ctx, keys[0], keys[1]))
+	holds(t, c, keys[1], "")
+	holds(t, c, keys[2], "v")
+	isQueued(t, c.Scope("s").Flush(ctx))
+	set(t, c, keys[1], "again")
+
+	replica.Do(t, "cluster", "failover", "takeover")
+	testredis.Eventually(t, "the replica serves", func() bool {
+		v, _, err := larder.Get[string](ctx, c, keys[0])
+		if v != "" {
+			t.Fatal("the deleted value was served")
+		}
+		return err == nil
+	})
+	holds(t, c, keys[1], "again")
+}
+
+func TestAPlainClientWorksOnAClusterOfOneNode(t *testing.T) {
+	t.Parallel()
+	server := testredis.StartOneNodeCluster(t)
+	for _, first := range []string{"write", "read"} {
+		c := newCache(t, server.Client(t))
+		var crowd sync.WaitGroup
+		for i := range 32 {
+			crowd.Go(func() {
+				key := first + strconv.Itoa(i)
+				if first == "read" {
+					holds(t, c, key, "")
+				}
+				is(t, larder.Set(t.Context(), c, key, "v", time.Hour), nil)
+				holds(t, c, key, "v")
+			})
+		}
+		crowd.Wait()
+	}
+}
+
+func TestEveryWriteWorksInASlotThatIsLeftMigrating(t *testing.T) {
+	t.Parallel()
+	ctx, cluster := t.Context(), testredis.StartCluster(t)
+	c := newCache(t, cluster.Client(t))
+	for i, keysHaveMoved := range []bool{false, true} {
+		c, prefix := c.Scope(strconv.Itoa(i)), "/"+strconv.Itoa(i)+":"
+		for _, key := range []string{"deleted", "replaced", "flushed"} {
+			set(t, c, key, "old")
+		}
+		must(t, larder.Set(ctx, c, "tagged", "old", time.Hour, larder.Tags("t")))
+		_, err := c.Increment(ctx, "n", 1, time.Hour)
+		must(t, err)
+		lock, err := c.TryLock(ctx, "l", time.Hour)
+		must(t, err)
+		for _, key := range []string{"#entry_deleted", "#entry_replaced", "#entry_flushed", "#entry_n", "#tag_t", "#lock_l"} {
+			if m := cluster.BeginMigration(t, "app:"+strings.Replace(key, "_", prefix, 1)); keysHaveMoved {
+				m.MoveKeys(t)
+			}
+		}
+
+		must(t, c.Delete(ctx, "deleted"))
+		holds(t, c, "deleted", "")
+		remember(t, c, "deleted", "loaded")
+		holds(t, c, "deleted", "loaded")
+		for _, value := range []string{"new", strings.Repeat("large", 10_000)} {
+			set(t, c, "replaced", value)
+			holds(t, c, "replaced", value)
+		}
+		must(t, c.Invalidate(ctx, "t"))
+		holds(t, c, "tagged", "")
+		if sum, err := c.Increment(ctx, "n", 1, time.Hour); sum != 2 {
+			t.Errorf("the counter is %d; error %v", sum, err)
+		}
+		_, err = c.TryLock(ctx, "l", time.Hour)
+		is(t, err, larder.ErrLocked)
+		must(t, lock.Release(ctx))
+		_, err = c.TryLock(ctx, "l", time.Hour)
+		must(t, err)
+		must(t, c.Flush(ctx))
+		holds(t, c, "flushed", "")
+	}
+}
+
+// beforeScan is a hook that calls itself before each SCAN.
+type beforeScan func()
+
+func (beforeScan) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (beforeScan) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (f beforeScan) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, commands []redis.Cmder) error {
+		if strings.HasPrefix(commands[0].String(), "scan 0 match app:*") {
+			f()
+		}
+		return next(ctx, commands)
+	}
+}
+
+func TestAFlushWhileSlotsMoveIsCompleteOrFails(t *testing.T) {
+	t.Parallel()
+	ctx, cluster := t.Context(), testredis.StartCluster(t)
+	for _, moves := range []int{3, 1000} {
+		client, left := cluster.Client(t), moves
+		client.OnNewNode(func(node *redis.Client) {
+			node.AddHook(beforeScan(func() { // the key leaves each master just in time
+				if owner, _ := cluster.Owner(t, "app:k"); left > 0 && cluster.Masters[owner].Addr == node.Options().Addr {
+					left--
+					cluster.BeginMigration(t, "app:k").Finish(t)
+				}
+			}))
+		})
+		c := newCache(t, client)
+		set(t, c, "k", "v")
+		err := c.Flush(ctx)
+		if left == moves {
+			t.Skip("this version of go-redis keeps hooks from the commands that go to one node")
+		}
+		if err == nil {
+			holds(t, c, "k", "")
+		} else if moves < 1000 || !errors.Is(err, larder.ErrUnavailable) {
+			t.Errorf("with %d moves, got error %v", moves, err)
+		}
+	}
+}

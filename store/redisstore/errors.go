@@ -1,0 +1,84 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/larder/larder/store"
+)
+
+var (
+	errReplica   = errors.New("the server is a replica")
+	errLoading   = errors.New("the server is loading its data")
+	errLostReply = errors.New("the reply was lost, and the call cannot safely be sent again")
+	errBadReply  = errors.New("the reply has the wrong form")
+	errMaxMemory = fmt.Errorf("%w: Redis has reached its maxmemory", store.ErrFull)
+	errNeverRan  = errors.New("the server keeps asking for the call to be sent again")
+)
+
+// isReply reports whether the server answered, if only with an error.
+func isReply(err error) bool {
+	_, is := errors.AsType[redis.Error](err)
+	return is
+}
+
+func hasCode(err error, codes ...string) bool {
+	return err != nil && slices.ContainsFunc(codes, func(code string) bool { return redis.HasErrorPrefix(err, code) })
+}
+
+// mentions looks at all of an error's text. An error from inside a script has a
+// prefix that differs between versions of Redis.
+func mentions(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+}
+
+// isOutage tells a server that cannot be used from one that refused a command.
+func isOutage(err error) bool {
+	return err != nil && (!isReply(err) || hasCode(err, "LOADING", "CLUSTERDOWN", "MASTERDOWN", "BUSY ") || mentions(err, "READONLY "))
+}
+
+// isPermanent reports whether a refusal comes from how the client or its user
+// is set up, so that waiting will not cure it.
+func isPermanent(err error) bool {
+	return hasCode(err, "NOPERM", "MOVED", "unknown command") || mentions(err, "ACL failure", "user executing the script")
+}
+
+func isTimeout(err error) bool {
+	netErr, is := errors.AsType[net.Error](err)
+	return is && netErr.Timeout()
+}
+
+// unavailable keeps only the text of the cause, so that a timeout of ours is not
+// taken for the caller's.
+func unavailable(cause error) error {
+	if cause == nil || errors.Is(cause, store.ErrUnavailable) || errors.Is(cause, store.ErrClosed) {
+		return cause
+	}
+	return fmt.Errorf("%w: Redis: %s", store.ErrUnavailable, cause.Error())
+}
+
+// exec runs a pipeline, and returns an error only for an outage or a refused
+// connection. Any other refusal stays with its command.
+func exec(ctx context.Context, pipe redis.Pipeliner) error {
+	commands, err := pipe.Exec(ctx)
+	if err == nil {
+		return nil
+	}
+	belongsToCommand := false
+	for _, command := range commands {
+		if isOutage(command.Err()) {
+			return command.Err()
+		}
+		belongsToCommand = belongsToCommand || command.Err() != nil
+	}
+	if belongsToCommand && !hasCode(err, "WRONGPASS", "NOAUTH", "max number of clients") {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/larder/larder/store"
+)
+
+// pendingFlush is a Flush that has yet to reach some masters.
+type pendingFlush struct {
+	asked micros
+	done  map[*server]bool // guarded by the backlog's lock
+}
+
+// Flush implements store.Store. It works even if ctx has already ended, but stops
+// if ctx ends under way. A master that is down is flushed once it is back.
+func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
+	if ctx.Err() != nil {
+		ctx = context.WithoutCancel(ctx)
+	}
+	if err := s.admit(ctx); err != nil {
+		return err
+	}
+	defer s.noteRemoval()
+	pending := &pendingFlush{asked: monotonic(), done: map[*server]bool{}}
+	var outage error
+	err := s.untilSlotsHoldStill(ctx, func(masters []*server) error {
+		for _, server := range masters {
+			e, err := server.ready(ctx)
+			if err == nil {
+				err = e.flush(ctx, scope, operation{})
+			}
+			pending.done[server] = err == nil
+			if err != nil && (e == nil || e.err() == nil) {
+				return err // ctx has ended, or the server has refused
+			}
+			outage = cmp.Or(outage, err)
+		}
+		return outage
+	})
+	if !errors.Is(err, store.ErrUnavailable) || outage == nil && len(pending.done) > 0 {
+		return err
+	}
+	return explainBacklog(err, s.addFlushToBacklog(scope, pending))
+}
+
+// flush empties a scope on this server, with operations that are copies of model.
+func (e *epoch) flush(ctx context.Context, scope store.Scope, model operation) error {
+	e.drainWrites() // SCAN would miss a key that a caller who has left is still writing
+	keys := e.store.keys
+	// Leases go first. A load that ended during a single pass could put its
+	// entry where the scan has been already.
+	for _, leases := range []bool{true, false} {
+		pattern := keys.patternOfAllSpaces(scope)
+		if leases {
+			pattern = keys.leasePrefix() + pattern
+		}
+		wanted := func(k foundKey) bool { return k.isLease == leases && k.Space.Flushed() && scope.Contains(k.Scope) }
+		err := e.walk(ctx, pattern, wanted, func(found []foundKey) error {
+			operations := make([]*operation, len(found))
+			for i, k := range found {
+				operations[i] = new(model)
+				operations[i].verb, operations[i].key = verbFlush, keys.entry(k.Key)
+			}
+			if err := e.runAll(ctx, operations); err != nil {
+				return err
+			}
+			for _, op := range operations {
+				if op.err != nil {
+					return op.err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) addFlushToBacklog(scope store.Scope, pending *pendingFlush) (fits bool) {
+	s.changeBacklog(func(b *backlog) {
+		fits = b.flushes[scope] != nil || len(b.flushes) < maxBacklogFlushes
+		if fits {
+			b.flushes[scope] = pending
+		}
+	})
+	for _, server := range s.router.known() {
+		server.replayIfUp()
+	}
+	return fits
+}
+
+// replayFlushes runs the flushes that have yet to reach this server, and forgets
+// those that have now reached every master.
+func (e *epoch) replayFlushes() error {
+	s := e.store
+	var flushes map[store.Scope]*pendingFlush
+	s.changeBacklog(func(b *backlog) { flushes = maps.Clone(b.flushes) })
+	for scope, pending := range flushes {
+		var done bool
+		s.changeBacklog(func(*backlog) { done = pending.done[e.server] })
+		if !done {
+			model := operation{id: s.versions.prefix(), term: termOlder, asked: pending.asked, isReplay: true}
+			// A refusal that leaves the epoch standing is for good.
+			if e.flush(e.ctx, scope, model) != nil && e.err() != nil {
+				return e.err()
+			}
+			for _, w := range s.watchers.list() {
+				w.resumed()
+			}
+		}
+		masters, err := s.router.masters(e.ctx)
+		s.changeBacklog(func(b *backlog) {
+			pending.done[e.server] = true
+			isLeft := func(master *server) bool { return !pending.done[master] }
+			if err == nil && b.flushes[scope] == pending && !slices.ContainsFunc(masters, isLeft) {
+				delete(b.flushes, scope)
+			}
+		})
+	}
+	return nil
+}

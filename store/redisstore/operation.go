@@ -1,0 +1,125 @@
+package redisstore
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/larder/larder/store"
+)
+
+// verb names a function of script.lua.
+type verb string
+
+const (
+	verbSet       verb = "set"
+	verbDelete    verb = "delete"
+	verbFlush     verb = "flush"
+	verbIncrement verb = "increment"
+	verbThrottle  verb = "throttle"
+	verbExtend    verb = "extend"
+	verbLease     verb = "lease"
+	verbLock      verb = "lock"
+	verbRenew     verb = "renew"
+	verbRelease   verb = "release"
+	verbWithdraw  verb = "withdraw"
+	verbCancel    verb = "cancel"
+	verbReap      verb = "reap"
+	verbReapLease verb = "reapLease"
+	verbRetire    verb = "retire"
+)
+
+// changesLease reports whether the verb is about a key's lease, not its entry.
+func (v verb) changesLease() bool {
+	switch v {
+	case verbLease, verbLock, verbRenew, verbRelease, verbWithdraw, verbReapLease:
+		return true
+	}
+	return false
+}
+
+// onlyRemoves reports whether the verb is better run late than never.
+func (v verb) onlyRemoves() bool {
+	switch v {
+	case verbDelete, verbFlush, verbRelease, verbWithdraw, verbCancel:
+		return true
+	}
+	return false
+}
+
+// operation is one change to a key. It shares no memory with its caller, who may
+// leave before it is sent. script.lua says what each verb makes of the fields.
+type operation struct {
+	verb  verb
+	key   string // the entry's Redis key
+	id    string
+	ttl   string
+	term  string // a condition, or an amount
+	flags string
+	body  []byte
+
+	extraKey string // a third key, in the same slot
+	upload   []byte // a large record, which goes to extraKey ahead of the script
+
+	asked    micros // when the call was made
+	isReplay bool
+
+	// Set before the batch is done.
+	reply string
+	err   error
+}
+
+func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
+
+// A term that is a condition is a letter, and then what it refers to.
+const (
+	termAbsent  = "a"
+	termLeased  = "l"
+	termVersion = "v"
+	termOlder   = "o" // than this many milliseconds, or not independent, or by this writer
+)
+
+func conditionTerm(condition store.Condition, match uint64) string {
+	if condition == store.Always {
+		return ""
+	}
+	letters := [...]string{store.IfAbsent: termAbsent, store.IfLeased: termLeased, store.IfVersion: termVersion}
+	return letters[condition] + digits(match)
+}
+
+// millis rounds a ttl up. Forever is 0.
+func millis(ttl time.Duration) string {
+	if ttl == store.Forever {
+		return "0"
+	}
+	return strconv.FormatInt(int64((ttl-1)/time.Millisecond+1), 10)
+}
+
+// versions makes the versions of entries and the tokens of leases. Being random,
+// they do not recur after a restart, a failover or a step of the clock.
+//
+// A replayed delete has to tell what it may spare, so there are two kinds. A
+// write that owes nothing to the past, a Set or an Add, has a version that starts
+// with 999 and then with five digits that stand for its writer.
+type versions struct {
+	base  uint64
+	count atomic.Uint64
+}
+
+const (
+	firstIndependent  = 999e16
+	versionsPerWriter = 1e11
+)
+
+func (v *versions) init() {
+	v.base = firstIndependent + rand.Uint64N(1e5)*versionsPerWriter
+	v.count.Store(rand.Uint64N(versionsPerWriter))
+}
+
+func (v *versions) independent() uint64 { return v.base + v.count.Add(1)%versionsPerWriter }
+
+// prefix is what this store's independent versions start with.
+func (v *versions) prefix() string { return digits(v.base)[:8] }
+
+func randomID() uint64 { return 1e18 + rand.Uint64N(firstIndependent-1e18) }

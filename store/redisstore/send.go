@@ -1,0 +1,271 @@
+package redisstore
+
+import (
+	"context"
+	_ "embed" // for script.lua
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+//go:embed script.lua
+var scriptSource string
+
+var scriptHash = redis.NewScript(scriptSource).Hash()
+
+const (
+	// A call may be sent again for Timeout and this much more.
+	resendMargin = 1500 * time.Millisecond
+
+	// A receipt outlasts that by this much.
+	receiptMargin = 500 * time.Millisecond
+
+	// maxRounds bounds how often one attempt sends a call that did not run.
+	maxRounds = 6
+)
+
+func (s *Store) receiptTTL() time.Duration { return s.options.Timeout + resendMargin + receiptMargin }
+
+// call is one run of the script, for one or more operations.
+type call struct {
+	epoch      *epoch
+	operations []*operation
+	receipt    string // its Redis key; empty for a call that declares one key only
+
+	command    *redis.Cmd
+	patience   time.Duration
+	firstSent  micros // 0 until it is written to a connection
+	inDoubt    bool   // it may have run, though no reply came
+	ranAlone   bool   // its operations were sent one by one, and left no receipt
+	sendSource bool   // the server does not have the script
+
+	answered bool
+	replies  []string // one for each operation, unless refusal is set
+	refusal  error
+}
+
+// plan divides a batch into calls. The operations on one key always share one,
+// which keeps them in order.
+func (e *epoch) plan(b *batch) {
+	var calls []*call
+	if e.slotted.Load() {
+		byKey := map[string]*call{}
+		for _, op := range b.operations {
+			if byKey[op.key] == nil {
+				byKey[op.key] = e.newCall(op.key, nil)
+				calls = append(calls, byKey[op.key])
+			}
+			byKey[op.key].operations = append(byKey[op.key].operations, op)
+		}
+	} else {
+		calls = []*call{e.newCall(b.operations[0].key, b.operations)}
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	b.calls = calls
+}
+
+func (e *epoch) newCall(firstKey string, operations []*operation) *call {
+	return &call{epoch: e, operations: operations, receipt: e.store.keys.receipt(firstKey, digits(randomID()))}
+}
+
+// sendWrites makes one attempt at a batch of writes. It returns nil once each
+// call has been answered.
+func (e *epoch) sendWrites(ctx *stepContext, b *batch) error {
+	if b.calls == nil {
+		e.plan(b)
+	}
+	err := e.sendCalls(ctx, b.calls)
+	if hasCode(err, "CROSSSLOT") && len(b.calls) == 1 {
+		e.slotted.Store(true)
+		e.plan(b)
+		err = e.sendCalls(ctx, b.calls)
+	}
+	return err
+}
+
+func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
+	for round := range maxRounds {
+		pipe := e.sender.Pipeline()
+		if e.sender != e.view {
+			// This client sends a whole pipeline again, after a pause, if its first
+			// command gets TRYAGAIN. One with a single key never does.
+			pipe.PTTL(ctx, calls[0].operations[0].key)
+		}
+		for _, c := range calls {
+			if !c.answered {
+				c.patience = ctx.patience << round
+				c.enqueue(ctx, pipe)
+			}
+		}
+		sent := monotonic()
+		failure := exec(ctx, pipe)
+		received := monotonic()
+		for _, c := range calls {
+			if c.answered {
+				continue
+			}
+			if failure != nil && (c.command.Err() != nil || c.command.Val() == nil) {
+				c.inDoubt = c.inDoubt || c.firstSent != 0 && !isReply(c.command.Err())
+			} else if err := c.readReply(ctx, sent, received); err != nil {
+				return err
+			}
+		}
+		if failure != nil || !slices.ContainsFunc(calls, func(c *call) bool { return !c.answered }) {
+			return failure
+		}
+	}
+	return errNeverRan
+}
+
+// enqueue adds the call to a pipeline, in the form that script.lua describes.
+func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
+	s := c.epoch.store
+	args := make([]any, 3, 10+9*len(c.operations))
+	args[0], args[1] = "evalsha", scriptHash
+	if c.sendSource {
+		args[0], args[1] = "eval", scriptSource
+	}
+	first := c.operations[0]
+	switch {
+	case c.receipt != "":
+		args = append(args, c.receipt)
+		for _, op := range c.operations {
+			args = append(args, op.key, s.keys.lease(op.key))
+		}
+		for _, op := range c.operations {
+			if op.extraKey != "" {
+				args = append(args, op.extraKey)
+			}
+			if op.upload != nil {
+				pipe.Set(ctx, op.extraKey, op.upload, s.receiptTTL())
+			}
+		}
+	case first.verb.changesLease():
+		args = append(args, s.keys.lease(first.key))
+	default:
+		args = append(args, first.key)
+	}
+	args[2] = len(args) - 3
+	args = append(args, (*deadline)(c), s.receiptTTL().Milliseconds(), s.keys.channel(), c.epoch.health.Load().evictsByTTL())
+	for _, op := range c.operations {
+		term := op.term
+		if term == termOlder {
+			term += strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
+		}
+		args = append(args, string(op.verb), op.id, op.ttl, term, op.flags, op.body)
+	}
+	if c.receipt == "" {
+		args = append(args, first.key, s.keys.lease(first.key))
+	}
+	c.command = redis.NewCmd(ctx, args...)
+	_ = pipe.Process(ctx, c.command) // a pipeline only queues it
+}
+
+// deadline is the server's time after which a call must not run, unless only to
+// repeat its receipt. It is worked out each time that go-redis writes the call:
+// after any handshake, and again if the client resends the call by itself.
+type deadline call
+
+func (d *deadline) MarshalBinary() ([]byte, error) {
+	const passed, none = "0", ""
+	c, now := (*call)(d), monotonic()
+	if c.firstSent == 0 {
+		c.firstSent = now
+	} else if err := c.command.Err(); err != nil && !isReply(err) {
+		c.inDoubt = true
+	}
+	switch {
+	case c.epoch.err() != nil:
+		return []byte(passed), nil
+	case c.onlyRemoves():
+		return []byte(none), nil
+	case c.inDoubt && !c.canRelyOnReceipt():
+		return []byte(passed), nil
+	}
+	local := min(now+microsOf(c.patience), c.firstSent+microsOf(c.epoch.store.options.Timeout+resendMargin))
+	return strconv.AppendInt(nil, int64(c.epoch.clock.earliest(local)), 10), nil
+}
+
+func (c *call) onlyRemoves() bool {
+	return !slices.ContainsFunc(c.operations, func(op *operation) bool { return !op.verb.onlyRemoves() })
+}
+
+// canRelyOnReceipt reports whether the lack of a receipt may be taken to mean that
+// the call has not run. A server may evict one, and only a count suffers from that.
+func (c *call) canRelyOnReceipt() bool {
+	h := c.epoch.health.Load()
+	if h.evictsAny() || h.evictsByTTL() {
+		if slices.ContainsFunc(c.operations, func(op *operation) bool { return op.verb == verbIncrement }) {
+			return false
+		}
+	}
+	return c.receipt != "" && !c.ranAlone
+}
+
+// readReply leaves the call unanswered if it did not run and can be sent again.
+// An error fails the whole batch.
+func (c *call) readReply(ctx *stepContext, sent, received micros) error {
+	reply, err := c.command.Slice()
+	switch {
+	case err == nil:
+		return c.readResult(reply, sent, received)
+	case hasCode(err, "NOSCRIPT"):
+		// A server forgets its scripts when it restarts, and a replica never had them.
+		c.sendSource = true
+		return nil
+	case hasCode(err, "ASK ", "TRYAGAIN") && c.receipt != "":
+		return c.runInMigratingSlot(ctx)
+	case mentions(err, "OOM command not allowed"):
+		c.answered, c.refusal = true, errMaxMemory
+		return nil
+	case hasCode(err, "CROSSSLOT") || !isPermanent(err) && slices.ContainsFunc(c.operations, (*operation).needsReplay):
+		// A server that takes no writes for now may go on serving what these
+		// operations were to remove, so it counts as down until they are replayed.
+		return err
+	}
+	c.answered, c.refusal = true, unavailable(err)
+	return nil
+}
+
+// readResult takes the server's time and then, unless the call was late, a line
+// for each operation.
+func (c *call) readResult(reply []any, sent, received micros) error {
+	if len(reply) == 0 {
+		return errBadReply
+	}
+	if reading, ok := reply[0].(int64); ok {
+		c.epoch.clock.observe(micros(reading), sent, received)
+	}
+	if len(reply) == 1 {
+		if c.inDoubt {
+			return errLostReply
+		}
+		c.firstSent = 0 // it has not run, and its callers are still waiting
+		return c.epoch.err()
+	}
+	lines, _ := reply[1].(string)
+	c.replies = strings.Split(lines, "\n")
+	if len(c.replies) != len(c.operations) {
+		return errBadReply
+	}
+	c.answered = true
+	return nil
+}
+
+// deliver gives each operation its result. The caller holds the epoch's lock.
+func (c *call) deliver() {
+	for i, op := range c.operations {
+		switch {
+		case c.refusal != nil:
+			op.err = c.refusal
+		case c.replies[i] == "full":
+			op.err = errMaxMemory
+		default:
+			op.reply = c.replies[i]
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package tiered
+
+import (
+	"context"
+	"crypto/sha256"
+	"strconv"
+
+	"github.com/larder/larder/internal/origin"
+	"github.com/larder/larder/store"
+)
+
+// home is the part of the near store that belongs to one app of one Redis
+// database. Other databases and plain caches may share the near store.
+type home struct {
+	database string
+	all      store.Scope
+	copies   [store.Spaces]store.Scope // within all, by the original's space
+	fallback store.Scope               // within all
+}
+
+func newHome(database string) *home {
+	// A hash, because the near store has little room for a key's prefix.
+	hash := sha256.Sum256([]byte(database))
+	h := &home{database: database, all: origin.Scope.Child(string(hash[:12]))}
+	for space := range h.copies {
+		h.copies[space] = h.all.Child(strconv.Itoa(space))
+	}
+	h.fallback = h.all.Child("f")
+	return h
+}
+
+// home returns the current home. Behind Sentinel it changes at a failover.
+func (s *Store) home() *home {
+	old, database := s.lastHome.Load(), s.far.Database()
+	if old.database == database {
+		return old
+	}
+	if s.lastHome.CompareAndSwap(old, newHome(database)) {
+		// The cache may remember copies from there, which no write would now drop.
+		_ = s.near.Flush(context.Background(), old.all) // or they end at MaxStale
+	}
+	return s.lastHome.Load()
+}
+
+// unnamed stands for an empty name, which the Entries space does not have. It is
+// an empty part whose length takes two bytes, so no cache's scope ends with it.
+const unnamed store.Scope = "\x80\x00"
+
+// copyKey returns the key of a copy. Copies of all spaces are plain entries, and
+// so are evicted alike.
+func (h *home) copyKey(key store.Key) store.Key {
+	if key.Name == "" {
+		return store.Key{Scope: h.copies[key.Space] + key.Scope + unnamed, Name: "-"}
+	}
+	return store.Key{Scope: h.copies[key.Space] + key.Scope, Name: key.Name}
+}
+
+func (h *home) fallbackKey(key store.Key) store.Key {
+	key.Scope = h.fallback + key.Scope
+	return key
+}

@@ -1,0 +1,131 @@
+//go:build linux || darwin
+
+package tiered_test
+
+import (
+	"context"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+)
+
+// counting is an origin whose value is how often it has been asked.
+type counting struct{ atomic.Int64 }
+
+func (o *counting) load(context.Context) (string, error) { return strconv.FormatInt(o.Add(1), 10), nil }
+
+func (o *counting) remember(t *testing.T, c *larder.Cache, opts ...larder.Option) string {
+	t.Helper()
+	v, err := larder.Remember(t.Context(), c, "k", time.Hour, o.load, opts...)
+	must(t, err)
+	return v
+}
+
+// newFleetWithoutRedis returns a fleet whose host cannot reach Redis.
+func newFleetWithoutRedis(t *testing.T) fleet {
+	f := newFleet(t)
+	f.far.Timeout = 250 * time.Millisecond
+	f.proxy.Cut(testredis.All)
+	return f
+}
+
+func TestWithRedisDownAHostLoadsOnceAndReportsRarely(t *testing.T) {
+	f := newFleetWithoutRedis(t)
+	var origin counting
+	var reports atomic.Int64
+	first, err := larder.New(f.over(t, f.table(t)), larder.Options{OnError: func(error) { reports.Add(1) }})
+	must(t, err)
+	defer first.Close()
+	workers, start := []*larder.Cache{first, f.worker(t)}, time.Now()
+	for i := range 1000 {
+		origin.remember(t, workers[i%2])
+	}
+	if most := int64(time.Since(start)/time.Second) + 2; origin.Load() != 1 || reports.Load() < 1 || reports.Load() > most {
+		t.Errorf("%d loads and %d reports in %v", origin.Load(), reports.Load(), time.Since(start))
+	}
+}
+
+func TestWithRedisDownNothingIsOlderThanMaxStale(t *testing.T) {
+	f := newFleetWithoutRedis(t)
+	var origin counting
+	lax := f.worker(t)
+	f.maxStale = maxStale
+	strict := f.worker(t)
+	for _, loader := range []*larder.Cache{lax, strict} {
+		old := origin.remember(t, loader)
+		time.Sleep(maxStale + 10*time.Millisecond)
+		if origin.remember(t, strict) == old {
+			t.Errorf("%q is still served", old)
+		}
+	}
+}
+
+func TestWithRedisDownEveryRemovalReachesTheHost(t *testing.T) {
+	f := newFleetWithoutRedis(t)
+	var origin counting
+	ctx, writer, reader, tag := t.Context(), f.worker(t), f.worker(t), larder.Tags("t")
+	for name, remove := range map[string]func() error{
+		"Delete":     func() error { return writer.Delete(ctx, "k") },
+		"Invalidate": func() error { return writer.Invalidate(ctx, "t") },
+		"Flush":      func() error { return writer.Flush(ctx) },
+		"Set":        func() error { return larder.Set(ctx, writer, "k", "v", time.Hour) },
+	} {
+		old := origin.remember(t, reader, tag)
+		if again := origin.remember(t, reader, tag); again != old {
+			t.Errorf("%q was not kept", old)
+		}
+		is(t, remove(), larder.ErrUnavailable)
+		if origin.remember(t, reader, tag) == old {
+			t.Errorf("after %s, %q is still served", name, old)
+		}
+	}
+}
+
+func TestWithRedisDownAnIntervalGoesOn(t *testing.T) {
+	f := newFleetWithoutRedis(t)
+	var origin counting
+	stop, err := larder.Interval(f.worker(t), "k", 50*time.Millisecond, origin.load)
+	must(t, err)
+	defer stop()
+	testredis.Eventually(t, "it has run again and again", func() bool { return origin.Load() >= 5 })
+}
+
+func TestAWorkerWithADeleteQueuedDoesNotReadAnothersCopy(t *testing.T) {
+	f := newFleet(t)
+	f.far.Timeout = time.Second
+	set(t, f.writer, "old")
+	cutOff := f.worker(t)
+	sibling := f.worker(t)
+	f.proxy.HoldRequests("\r\ndelete\r\n")
+	is(t, cutOff.Delete(t.Context(), "k"), larder.ErrUnavailable)
+	holds(t, sibling, "old")
+	if v, _, err := larder.Get[string](t.Context(), cutOff, "k"); v != "" {
+		t.Errorf("got %q with error %v", v, err)
+	}
+	f.proxy.Mend()
+	comesTo(t, sibling, "")
+}
+
+func TestACopyOfARestoredEntryIsNotTrustedByALoad(t *testing.T) {
+	f := newFleet(t)
+	var origin counting
+	c := f.worker(t)
+	set(t, c, "deleted")
+	f.server.Do(t, "save")
+	must(t, c.Delete(t.Context(), "k"))
+	f.server.Restart(t)
+	testredis.Eventually(t, "the entry is back", func() bool {
+		v, _, _ := larder.Get[string](t.Context(), c, "k")
+		return v == "deleted"
+	})
+	holds(t, c, "deleted")
+	for range 3 {
+		if got := origin.remember(t, c); got != "1" {
+			t.Errorf("got %q", got)
+		}
+	}
+}
