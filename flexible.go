@@ -24,10 +24,7 @@ func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale tim
 	e := c.memo.Get(hash, string(c.scope), key)
 	if e != nil && min(fresh, stale) >= time.Millisecond {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, min(e.FastUntil, staleAt(&e.Info, fresh)), opts) {
-			if c.observer != nil {
-				_ = c.observe(ctx, start, "flexible", key, Hit, nil)
-			}
-			return *v, nil
+			return *v, c.observe(ctx, start, "flexible", key, Hit, nil)
 		}
 	}
 	l := lookup[V]{name: key, hash: hash, last: e, readOnly: isReadOnly(opts)}

@@ -20,20 +20,21 @@ func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, b
 	e := c.memo.Get(hash, string(c.scope), key)
 	if e != nil {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.ValidUntil, opts) {
-			if c.observer != nil {
-				_ = c.observe(ctx, start, "get", key, Hit, nil)
-			}
-			return *v, true, nil
+			return *v, true, c.observe(ctx, start, "get", key, Hit, nil)
 		}
 	}
 	return get[V](ctx, c, start, key, hash, e, opts)
 }
 
 func get[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, opts []Option) (V, bool, error) {
-	l := lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
 	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
-		return l.value, false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
+		return *new(V), false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}
+	if c.table != nil && c.table.Lacks(hash) && c.intervalCount.Load() == 0 {
+		c.count(store.Miss)
+		return *new(V), false, c.observe(ctx, start, "get", key, Miss, nil)
+	}
+	l := lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
 	outcome := l.conclude(ctx, c)
 	return l.value, l.found, c.finish(ctx, start, "get", key, outcome, l.err)
@@ -79,17 +80,13 @@ func GetMany[V any](ctx context.Context, c *Cache, keys []string, opts ...Option
 func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, bool, error) {
 	start := c.startTime()
 	if c.table != nil && c.isValidName(key) {
-		value, found, sure := c.table.AppendRaw(c.scope, key, c.hash(key), dst)
-		if found && c.observer == nil {
+		switch value, found, sure := c.table.AppendRaw(c.scope, key, c.hash(key), dst); {
+		case found:
 			c.count(store.Hit)
-			return value, true, nil
-		}
-		if found || sure && c.intervalCount.Load() == 0 {
-			c.countRead(found)
-			if !found {
-				value = dst
-			}
-			return value, found, c.observe(ctx, start, "get bytes", key, hitOrMiss(found), nil)
+			return value, true, c.observe(ctx, start, "get bytes", key, Hit, nil)
+		case sure && c.intervalCount.Load() == 0:
+			c.count(store.Miss)
+			return dst, false, c.observe(ctx, start, "get bytes", key, Miss, nil)
 		}
 	}
 	return c.getBytes(ctx, start, key, dst)

@@ -35,14 +35,14 @@ func (c *Cache) Allow(ctx context.Context, key string, limit int, per time.Durat
 	step := max(per/time.Duration(limit), 1)
 	window := step * time.Duration(min(int64(limit), int64(maxPer)))
 	backlog, allowed, err := c.store.Throttle(ctx, c.key(store.Limits, key), step, window)
-	var q Quota
-	if err == nil {
-		q = Quota{Allowed: allowed, Remaining: int((window - backlog) / step), ResetAfter: backlog}
-		if !allowed {
-			q.RetryAfter = backlog + step - window
-		}
+	if err != nil {
+		return Quota{}, c.finish(ctx, start, "allow", key, Done, err)
 	}
-	return q, c.finish(ctx, start, "allow", key, Done, err)
+	q := Quota{Allowed: allowed, Remaining: int((window - backlog) / step), ResetAfter: backlog}
+	if !allowed {
+		q.RetryAfter = backlog + step - window
+	}
+	return q, c.observe(ctx, start, "allow", key, Done, nil)
 }
 
 func checkRate(limit int, per time.Duration) error {

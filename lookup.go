@@ -245,7 +245,8 @@ func decode[V any](plan *codec.Plan[V], r *entry.Record) (V, error) {
 
 func (c *core) memoPut(e *memo.Entry, sharing codec.Sharing, info *memo.Info, r *entry.Record) {
 	e.Info, e.Sharing = *info, sharing
-	e.Stamp, e.OtherStamps = r.Validity.Stamp, r.TagStamps
+	e.Stamp = r.Validity.Stamp
+	e.SetOtherStamps(r.TagStamps)
 	e.ValidUntil = min(r.Validity.Until, r.Expires)
 	if !r.Restored {
 		e.FastFrom, e.FastUntil = r.Written.Add(-clockSlack), min(e.ValidUntil, c.earliestRefresh(info))

@@ -77,9 +77,15 @@ func (c *core) startTime() (start time.Time) {
 // observe ends a call, and returns err.
 func (c *Cache) observe(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) error {
 	if c.observer != nil {
-		c.observer(ctx, Event{Op: op, Name: c.name, Key: key, Scope: c.parts, Outcome: outcome, Start: start, Duration: time.Since(start), Err: err})
+		c.emit(ctx, start, op, key, outcome, err)
 	}
 	return err
+}
+
+// emit is apart from observe so that the compiler inlines that.
+func (c *Cache) emit(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) {
+	took := time.Since(start)
+	c.observer(ctx, Event{Op: op, Name: c.name, Key: key, Scope: c.parts, Outcome: outcome, Start: start, Duration: took, Err: err})
 }
 
 // finish is observe for a call whose error does not yet name its operation and key.

@@ -41,10 +41,7 @@ func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duratio
 	e := c.memo.Get(hash, string(c.scope), key)
 	if e != nil && ttl >= time.Millisecond {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.FastUntil, opts) {
-			if c.observer != nil {
-				_ = c.observe(ctx, start, "remember", key, Hit, nil)
-			}
-			return *v, nil
+			return *v, c.observe(ctx, start, "remember", key, Hit, nil)
 		}
 	}
 	l := lookup[V]{name: key, hash: hash, last: e, readOnly: isReadOnly(opts)}

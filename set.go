@@ -28,11 +28,10 @@ func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duratio
 		w.err = s.parse(c, opts)
 		s.prepare(c, &w, v, ttl)
 	}
-	err := c.set(ctx, &w)
-	if err == nil && c.observer == nil {
-		return nil
+	if err := c.set(ctx, &w); err != nil {
+		return c.finish(ctx, start, "set", key, Done, err)
 	}
-	return c.finish(ctx, start, "set", key, Done, err)
+	return c.observe(ctx, start, "set", key, Done, nil)
 }
 
 // SetMany is Set for each key. It is not atomic: it stores all that it can,

@@ -1,7 +1,6 @@
 package memo
 
 import (
-	"strings"
 	"time"
 	"unsafe"
 
@@ -14,23 +13,21 @@ import (
 // Entry is a decoded value and what is known of its entry in the store. It never
 // changes once it is in the memo. The fields that a hit reads come first.
 type Entry struct {
-	name  string
-	scope string
-	Value any // a *V, which points into the entry's own allocation
-
+	key   string // the scope, then the name
+	Value any    // a *V, which points into the entry's own allocation
 	Stamp slot.Stamp
 
-	// From FastFrom until FastUntil, the entry needs no refresh, and is valid if
-	// its stamps are.
-	FastFrom, FastUntil store.Instant
+	// Until ValidUntil, the entry is valid if its stamps are. It is 0 if only the
+	// store can tell. From FastFrom until FastUntil it also needs no refresh.
+	ValidUntil, FastFrom, FastUntil store.Instant
 
-	Sharing codec.Sharing
+	scopeLen  uint16
+	Sharing   codec.Sharing
+	hasOthers bool // spares a hit the cache line that others is in
 
-	// OtherStamps are those of the entry's tags, and for a variant those of the
+	// others are the stamps of the entry's tags, and for a variant those of the
 	// key's own entry.
-	OtherStamps []slot.Stamp
-
-	ValidUntil store.Instant // 0 if only the store can tell whether it is valid
+	others []slot.Stamp
 	Info
 
 	hash uint64
@@ -60,7 +57,7 @@ func New[V any](hash uint64, scope, name string, v V, plan *codec.Plan[V], tags 
 
 // Again is New for the key and the value of e, which must be a V.
 func Again[V any](e *Entry) *Entry {
-	again := allocate(e.hash, e.scope, e.name, *e.Value.(*V))
+	again := allocate(e.hash, e.key[:e.scopeLen], e.key[e.scopeLen:], *e.Value.(*V))
 	again.cost = e.cost
 	return again
 }
@@ -79,14 +76,18 @@ func allocate[V any](hash uint64, scope, name string, v V) *Entry {
 		Entry
 	}{value: v}
 	e := &whole.Entry
-	e.hash, e.scope, e.Value = hash, scope, &whole.value
-	if len(name) <= len(whole.key) {
-		e.name = unsafe.String(&whole.key[0], copy(whole.key[:], name))
-	} else {
-		e.name = strings.Clone(name)
-	}
+	e.hash, e.scopeLen, e.Value = hash, uint16(len(scope)), &whole.value
+	key := append(append(whole.key[:0], scope...), name...)
+	e.key = unsafe.String(&key[0], len(key))
 	return e
 }
+
+func (e *Entry) hasKey(scope, name string) bool {
+	return int(e.scopeLen) == len(scope) && e.key[len(scope):] == name && (scope == "" || e.key[:len(scope)] == scope)
+}
+
+// SetOtherStamps gives the entry the stamps that must be valid beside its own.
+func (e *Entry) SetOtherStamps(stamps []slot.Stamp) { e.others, e.hasOthers = stamps, len(stamps) > 0 }
 
 // Use reports whether the entry's stamps are all valid, and counts a use of each
 // record in the store. Call it only before ValidUntil.
@@ -95,11 +96,11 @@ func (e *Entry) Use() bool {
 		return false
 	}
 	e.Stamp.Use()
-	for _, stamp := range e.OtherStamps {
-		if !stamp.Valid() {
+	for i := 0; e.hasOthers && i < len(e.others); i++ {
+		if !e.others[i].Valid() {
 			return false
 		}
-		stamp.Use()
+		e.others[i].Use()
 	}
 	return true
 }
