@@ -42,7 +42,7 @@ func ExampleNewCalls() {
 	loadPlan := func(context.Context) (string, error) { return "team", nil }
 	for range 3 {
 		if _, err := larder.Remember(context.Background(), plans, "42", time.Hour, loadPlan); err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
 		}
 	}
 	printLines(registry, "larder_calls_total")

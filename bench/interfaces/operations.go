@@ -62,7 +62,7 @@ type calls map[job]func(i int)
 func larderCalls(c *larder.Cache, w *workload) calls {
 	w.fill(c)
 	tag, load, batch, buffer := larder.Tags("t"), w.load, w.values(w.batch(0)), make([]byte, 0, len(w.value.Notes))
-	loadMany := func(_ context.Context, keys []string) (map[string]profile, error) { return w.values(keys), nil }
+	loadMany := w.loadMany
 	measure.Check(larder.Set(ctx, c, "raw", []byte(w.value.Notes), ttl))
 	measure.Check(larder.Set(ctx, c, "tagged", w.value, ttl, tag))
 	return calls{

@@ -22,7 +22,7 @@ func otterCalls(w *workload) calls {
 		c.Set(key, w.value)
 	}
 	var load otter.Loader[string, profile] = otter.LoaderFunc[string, profile](func(context.Context, string) (profile, error) { return w.value, nil })
-	loadMany := otter.BulkLoaderFunc[string, profile](func(_ context.Context, keys []string) (map[string]profile, error) { return w.values(keys), nil })
+	loadMany := otter.BulkLoaderFunc[string, profile](w.loadMany)
 	batch := w.values(w.batch(0))
 	addSeat := func(p profile, _ bool) (profile, otter.ComputeOp) {
 		p.Seats++
@@ -118,8 +118,10 @@ func goRedisCalls(client *redis.Client, w *workload) calls {
 		getMiss:  func(int) { miss("absent") },
 		getBytes: func(int) { measure.Must(client.Get(ctx, "raw").Bytes()) },
 		listKeys: func(int) {
-			for keys := client.Scan(ctx, 0, "*", 1000).Iterator(); keys.Next(ctx); {
-				measure.Expect(keys.Val() != "")
+			for cursor, more := uint64(0), true; more; more = cursor != 0 {
+				var err error
+				_, cursor, err = client.Scan(ctx, cursor, "*", 1000).Result()
+				measure.Check(err)
 			}
 		},
 		set:        func(i int) { store(w.key(i)) },

@@ -72,6 +72,10 @@ func (w *workload) values(keys []string) map[string]profile {
 
 func (w *workload) load(context.Context) (profile, error) { return w.value, nil }
 
+func (w *workload) loadMany(_ context.Context, keys []string) (map[string]profile, error) {
+	return w.values(keys), nil
+}
+
 // fill stores every key in c, and returns c.
 func (w *workload) fill(c *larder.Cache) *larder.Cache {
 	for i := range len(w.keys) / w.batchSize {

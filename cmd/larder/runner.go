@@ -97,14 +97,18 @@ func (r *runner) run(ctx context.Context, stdin io.Reader, stdout io.Writer, env
 	}
 	defer r.forgetJob()
 
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	var waitErr error
+	exited := make(chan struct{})
+	go func() {
+		waitErr = cmd.Wait()
+		close(exited)
+	}()
 	reaping := time.Tick(reapInterval)
 	for {
 		select {
 		case <-reaping:
 			j.reap()
-		case waitErr := <-exited:
+		case <-exited:
 			signaled, err := exitOf(waitErr)
 			if signaled || r.interrupted.Err() != nil {
 				j.stop(graceFor(ctx))

@@ -67,7 +67,7 @@ func parseDuration(text string) (time.Duration, error) {
 	var nanoseconds float64
 	for i, match := range term.FindAllStringSubmatch(text, -1) {
 		if i == 0 && match[2] == "M" {
-			return 0, errors.New("M could be minutes or months; write min, or a number of days")
+			return 0, errors.New("the unit M could be minutes or months; write min, or a number of days")
 		}
 		number, err := strconv.ParseFloat(match[1], 64)
 		unit := unitNamed(match[2])

@@ -29,8 +29,8 @@ func Example_dailyJob() {
 	monday := time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC)
 	for _, now := range []time.Time{monday, monday.Add(time.Hour), monday.AddDate(0, 0, 1)} {
 		sendReport := func(context.Context) error {
-			fmt.Println("report for", now.Weekday())
-			return nil
+			_, err := fmt.Println("report for", now.Weekday())
+			return err
 		}
 		var workers sync.WaitGroup
 		for range 4 {
