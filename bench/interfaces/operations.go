@@ -60,7 +60,7 @@ var jobs = []job{
 type calls map[job]func(i int)
 
 func larderCalls(c *larder.Cache, w *workload) calls {
-	w.fill(c)
+	measure.Must(larder.GetMany[profile](ctx, w.fill(c), w.keys)) // gives a tiered store its copies
 	tag, load, batch, buffer := larder.Tags("t"), w.load, w.values(w.batch(0)), make([]byte, 0, len(w.value.Notes))
 	loadMany := w.loadMany
 	measure.Check(larder.Set(ctx, c, "raw", []byte(w.value.Notes), ttl))
@@ -172,7 +172,7 @@ func timeJobs(size string, w *workload) (results []result) {
 		{"memory", on(measure.Must(memory.New(memory.Options{MaxItems: 2 * len(w.keys)}))), local},
 		{"shm", on(newTable()), local},
 		{"Redis", on(r.redisStore()), remote},
-		{"tiered", on(measure.Must(tiered.New(newTable(), r.redisStore(), tiered.Options{}))), twoLevels},
+		{"tiered", on(measure.Must(tiered.New(newTable(), r.redisStore(), tiered.Options{MaxStale: localTTL}))), twoLevels},
 	}
 	everyone := slices.Concat(stores, local, twoLevels)
 	for _, j := range jobs {
@@ -200,8 +200,24 @@ func timeJob(j job, contenders []*contender) map[*contender]measure.Nanos {
 		}
 	}
 	times := map[*contender]measure.Nanos{}
+	if j == listKeys || j == flush { // these visit the whole store, and are too slow for Compare's many turns
+		for i, loop := range loops {
+			times[able[i]] = medianOfFive(loop)
+		}
+		return times
+	}
 	for i, t := range measure.Compare(1, loops...) {
 		times[able[i]] = t
 	}
 	return times
+}
+
+func medianOfFive(loop measure.Loop) measure.Nanos {
+	samples := make([]measure.Nanos, 5)
+	for i := range samples {
+		start := time.Now()
+		loop(i, 1)
+		samples[i] = measure.Since(start)
+	}
+	return measure.Quantile(samples, 0.5)
 }

@@ -54,7 +54,8 @@ func otterCalls(w *workload) calls {
 		rememberMany: func(i int) { measure.Must(c.BulkGet(ctx, w.batch(i), loadMany)) },
 		listKeys: func(int) {
 			for key := range c.Keys() {
-				measure.Expect(key != "")
+				_, present := c.GetEntryQuietly(key) // for the expiry, which Keys gives too
+				measure.Expect(present)
 			}
 		},
 		set: func(i int) { c.Set(w.key(i), w.value) },
@@ -115,15 +116,9 @@ func goRedisCalls(client *redis.Client, w *workload) calls {
 	return calls{
 		get: hit, remember: hit, flexible: hit,
 		getMany: hits, rememberMany: hits,
-		getMiss:  func(int) { miss("absent") },
-		getBytes: func(int) { measure.Must(client.Get(ctx, "raw").Bytes()) },
-		listKeys: func(int) {
-			for cursor, more := uint64(0), true; more; more = cursor != 0 {
-				var err error
-				_, cursor, err = client.Scan(ctx, cursor, "*", 1000).Result()
-				measure.Check(err)
-			}
-		},
+		getMiss:    func(int) { miss("absent") },
+		getBytes:   func(int) { measure.Must(client.Get(ctx, "raw").Bytes()) },
+		listKeys:   func(int) { scanWithSizesAndTTLs(client) },
 		set:        func(i int) { store(w.key(i)) },
 		setMany:    func(int) { storeMany(w.batch(0)) },
 		addRefused: func(i int) { measure.Expect(!measure.Must(client.SetNX(ctx, w.key(i), encode(w.value), ttl).Result())) },
@@ -146,6 +141,20 @@ func goRedisCalls(client *redis.Client, w *workload) calls {
 	}
 }
 
+func scanWithSizesAndTTLs(client *redis.Client) {
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		keys, next, err := client.Scan(ctx, cursor, "*", 1000).Result()
+		measure.Check(err)
+		pipeline := client.Pipeline()
+		for _, key := range keys {
+			pipeline.StrLen(ctx, key)
+			pipeline.PTTL(ctx, key)
+		}
+		measure.Must(pipeline.Exec(ctx))
+		cursor = next
+	}
+}
+
 func watchAndUpdate(client *redis.Client, key string) error {
 	return client.Watch(ctx, func(tx *redis.Tx) error {
 		p := decode(measure.Must(tx.Get(ctx, key).Result()))
@@ -161,9 +170,13 @@ func redislockCalls(client *redis.Client) calls {
 	return calls{lock: obtainAndRelease, withLock: obtainAndRelease}
 }
 
+// localTTL is how long tiered and its peer both keep a local copy. It outlasts
+// the timing, whose turns are too short and far apart to keep copies in use.
+const localTTL = time.Minute
+
 // twoLevelCalls reads from a local level that no other host's write reaches.
 func twoLevelCalls(client *redis.Client, w *workload) calls {
-	c := cache.New(&cache.Options{Redis: client, LocalCache: cache.NewTinyLFU(10*len(w.keys), time.Minute)})
+	c := cache.New(&cache.Options{Redis: client, LocalCache: cache.NewTinyLFU(10*len(w.keys), localTTL)})
 	for _, key := range w.keys {
 		measure.Check(c.Set(&cache.Item{Ctx: ctx, Key: key, Value: &w.value, TTL: ttl}))
 	}
