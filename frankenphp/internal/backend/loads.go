@@ -1,0 +1,91 @@
+package backend
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/larder/larder/internal/external"
+)
+
+// Lookup is Get for a caller that has a loader, with Flexible's fresh time or 0.
+// It also returns the entry's version if this caller should refresh it, or 0.
+func (c *Cache) Lookup(key string, known uint64, fresh Seconds) (v Value, due uint64) {
+	e, isDue := c.external.Lookup(ctx, ownName(key), fresh.duration())
+	if isDue {
+		due = e.Version
+	}
+	return valueOf(e, known), due
+}
+
+// Load is a load whose loader is PHP's.
+type Load struct{ steps *external.Steps }
+
+// Load begins to load a missing key or, given the version that is due, to refresh it.
+func (c *Cache) Load(key string, tags []string, parent *Load, due uint64, stale Seconds) *Load {
+	r := external.Request{Key: ownName(key), Tags: ownNames(tags), Stale: stale.duration()}
+	return begin(parent, func(ctx context.Context, load external.Loader) (external.Entry, error) {
+		if due != 0 {
+			return external.Entry{}, c.external.Refresh(ctx, r, due, load)
+		}
+		return c.external.Load(ctx, r, load)
+	})
+}
+
+// Interval begins to load an interval's value if it is missing, or else its due
+// run. Every response asks for that, so it returns nil, without a look at the
+// store, while this process knows that no run is due.
+func (c *Cache) Interval(key string, tags []string, parent *Load, every Seconds, missing bool) *Load {
+	iv := external.Interval{Key: ownName(key), Tags: ownNames(tags), Every: every.duration()}
+	if missing {
+		return begin(parent, func(ctx context.Context, load external.Loader) (external.Entry, error) {
+			return c.external.LoadInterval(ctx, iv, load)
+		})
+	}
+	id := intervalID{iv.Key, iv.Every}
+	if next, found := c.nextRuns.Load(id); found && time.Now().Before(next.(time.Time)) {
+		return nil
+	}
+	return begin(parent, func(ctx context.Context, load external.Loader) (external.Entry, error) {
+		delay, err := c.external.RunInterval(ctx, iv, load)
+		c.nextRuns.Store(id, time.Now().Add(delay))
+		return external.Entry{}, err
+	})
+}
+
+// intervalID has the period, so that a deploy that shortens one takes effect at once.
+type intervalID struct {
+	key   string
+	every time.Duration
+}
+
+func begin(parent *Load, call func(context.Context, external.Loader) (external.Entry, error)) *Load {
+	var outer *external.Steps
+	if parent != nil {
+		outer = parent.steps
+	}
+	return &Load{external.Begin(outer, call)}
+}
+
+// Await waits for one slice. It returns False while another worker is loading,
+// True when it is the caller's turn, and otherwise the load's outcome.
+func (l *Load) Await() (Value, error) {
+	switch l.steps.Await(waitSlice) {
+	case external.Waiting:
+		return Value{Kind: False}, nil
+	case external.Turn:
+		return Value{Kind: True}, nil
+	default:
+		e, err := l.steps.Result()
+		return valueOf(e, 0), err
+	}
+}
+
+// Commit stores the loader's value.
+func (l *Load) Commit(v Value, ttl Seconds) error { return l.steps.Commit(v.stored(), ttl.duration()) }
+
+// Fail says that the loader threw.
+func (l *Load) Fail(reason string) { l.steps.Fail(strings.Clone(reason)) }
+
+// Abandon frees the key, whatever step the load has reached.
+func (l *Load) Abandon() { l.steps.Abandon() }
