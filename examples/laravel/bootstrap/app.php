@@ -1,0 +1,15 @@
+<?php
+
+declare(strict_types=1);
+
+use Illuminate\Contracts;
+use Illuminate\Foundation;
+
+require_once __DIR__ . '/autoload.php';
+
+$app = new Foundation\Application(dirname(__DIR__));
+$app->singleton(Contracts\Http\Kernel::class, Foundation\Http\Kernel::class);
+$app->singleton(Contracts\Console\Kernel::class, Foundation\Console\Kernel::class);
+$app->singleton(Contracts\Debug\ExceptionHandler::class, App\ExceptionHandler::class);
+
+return $app;

@@ -1,0 +1,7 @@
+<?php
+
+declare(strict_types=1);
+
+$app = require __DIR__ . '/../bootstrap/app.php';
+
+App\Worker::serve($app);

@@ -1,0 +1,32 @@
+<?php
+
+declare(strict_types=1);
+
+// The example app, with a Redis queue and the routes and commands that the Go tests in frankenphp/ drive.
+
+use Illuminate\Foundation\Application;
+use Illuminate\Foundation\Bootstrap\LoadConfiguration;
+use Illuminate\Redis\RedisServiceProvider;
+
+$app = require __DIR__ . '/../../../examples/laravel/bootstrap/app.php';
+
+require_once __DIR__ . '/Work.php';
+require_once __DIR__ . '/CountJob.php';
+
+$app->afterBootstrapping(LoadConfiguration::class, static function (Application $app): void {
+    config([
+        // No test waits this long, so a key that stays taken fails the test.
+        'cache.stores.octane.lock_wait' => 600,
+        'cache.stores.octane.load_timeout' => 600,
+        'database.redis' => ['client' => 'phpredis', 'default' => ['url' => env('QUEUE_REDIS')]],
+        'queue.default' => 'redis',
+        'queue.connections.redis' => ['driver' => 'redis', 'queue' => 'default', 'block_for' => 1],
+        'queue.failed.driver' => 'null',
+    ]);
+    $app->register(RedisServiceProvider::class);
+});
+$app->booted(static function (): void {
+    require __DIR__ . '/routes.php';
+});
+
+return $app;
