@@ -13,6 +13,7 @@ import (
 	"github.com/larder/larder/bench/fleet"
 	"github.com/larder/larder/bench/interfaces"
 	"github.com/larder/larder/bench/internal/measure"
+	"github.com/larder/larder/bench/laravel"
 	"github.com/larder/larder/bench/local"
 	"github.com/larder/larder/bench/pagination"
 )
@@ -50,6 +51,7 @@ func main() {
 		{"cursors", pagination.Cursors},
 		{"pages", pagination.Pages},
 		{"gorm", pagination.GORM},
+		{"laravel", laravel.Stores},
 	}
 	var names []string
 	for _, s := range suites {
