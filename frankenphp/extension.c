@@ -7,6 +7,7 @@
  */
 #include <php.h>
 
+#include <Zend/zend_attributes.h>
 #include <Zend/zend_exceptions.h>
 #include <ext/spl/spl_exceptions.h>
 #include <pthread.h>
@@ -426,11 +427,15 @@ static PHP_METHOD(Load, fail) {
 }
 
 /* Registration. The methods check their own arguments, so PHP needs to know
- * only which one is a reference. */
+ * only which one is a reference and which one is secret. */
 
 // clang-format off
 ZEND_BEGIN_ARG_INFO_EX(by_value, 0, 0, 0)
   ZEND_ARG_VARIADIC_INFO(0, arguments)
+ZEND_END_ARG_INFO()
+
+ZEND_BEGIN_ARG_INFO_EX(open_arguments, 0, 0, 1)
+  ZEND_ARG_INFO(0, config)
 ZEND_END_ARG_INFO()
 
 ZEND_BEGIN_ARG_INFO_EX(lookup_arguments, 0, 0, 4)
@@ -441,7 +446,7 @@ ZEND_BEGIN_ARG_INFO_EX(lookup_arguments, 0, 0, 4)
 ZEND_END_ARG_INFO()
 
 static const zend_function_entry cache_methods[] = {
-  PHP_ME(Cache, open, by_value, ZEND_ACC_PUBLIC | ZEND_ACC_STATIC)
+  PHP_ME(Cache, open, open_arguments, ZEND_ACC_PUBLIC | ZEND_ACC_STATIC)
   PHP_ME(Cache, get, by_value, ZEND_ACC_PUBLIC)
   PHP_ME(Cache, lookup, lookup_arguments, ZEND_ACC_PUBLIC)
   PHP_ME(Cache, getMany, by_value, ZEND_ACC_PUBLIC)
@@ -488,6 +493,10 @@ static PHP_MINIT_FUNCTION(larder) {
   handlers.clone_obj = NULL;
   cache_class = register_class("Larder\\Extension\\Cache", cache_methods);
   load_class = register_class("Larder\\Extension\\Load", load_methods);
+
+  /* The configuration may hold Redis's password, so stack traces leave it out. */
+  zend_function *open = zend_hash_str_find_ptr(&cache_class->function_table, ZEND_STRL("open"));
+  zend_add_parameter_attribute(open, 0, zend_ce_sensitive_parameter->name, 0);
 
   zend_class_entry entry;
   INIT_CLASS_ENTRY(entry, "Larder\\Extension\\CacheException", NULL);

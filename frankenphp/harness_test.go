@@ -49,8 +49,8 @@ type host struct {
 }
 
 func newHost(t *testing.T, env ...string) *host {
-	h := &host{t: t, dir: t.TempDir()}
-	h.env = append(env, "LARDER_DIR="+h.dir, "LARDER_NAME=shop", "LARDER_SIZE=32MiB")
+	h := &host{t: t, dir: t.TempDir(), env: env}
+	h.env = append(h.env, "LARDER_DIR="+h.dir, "LARDER_NAME=shop", "LARDER_SIZE=32MiB")
 	var err error
 	h.table, err = shm.Open("shop", shm.Options{Dir: h.dir})
 	must(t, err)

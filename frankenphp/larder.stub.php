@@ -19,7 +19,7 @@ final class CacheException extends \RuntimeException
 final class Cache
 {
     /** Returns the cache that a JSON object describes. All threads that give the same text share one. */
-    public static function open(string $config): Cache
+    public static function open(#[\SensitiveParameter] string $config): Cache
     {
     }
 

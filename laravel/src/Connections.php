@@ -24,7 +24,7 @@ final class Connections
     /** @param array<string, mixed> $store A store's part of config/cache.php. */
     public function get(array $store, Config $config): Connection
     {
-        $store['name'] ??= self::defaultName($config);
+        $store['name'] = ($store['name'] ?? null) ?: self::defaultName($config);
         $json = json_encode(Arr::except($store, self::LARAVEL_KEYS), JSON_THROW_ON_ERROR);
 
         return $this->connections[$json] ??= new Connection(

@@ -43,7 +43,7 @@ final class Refreshes
     /** Drops what a request left that never terminated: its loaders must not run as the next request's user. */
     private function followRequest(): void
     {
-        $request = app('request');
+        $request = app()->bound('request') ? app('request') : null;
         if ($request !== $this->request) {
             $this->pending = [];
             $this->request = $request;

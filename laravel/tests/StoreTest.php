@@ -7,7 +7,9 @@ namespace Larder\Laravel\Tests;
 use Fiber;
 use Illuminate\Cache\Events\CacheEvent;
 use Larder\Extension\Cache;
+use Larder\Extension\CacheException;
 use Larder\Extension\Load;
+use SensitiveParameterValue;
 
 final class StoreTest extends TestCase
 {
@@ -179,11 +181,29 @@ final class StoreTest extends TestCase
             '"lots" is not a size' => ['size' => 'lots'],
             'a name has 1 to 100 letters' => ['name' => '../escape'],
             'not a Redis URL' => ['redis' => 'http://:secret@localhost'],
+            '"soon" is not a number' => ['max_stale' => 'soon'],
             'LockWait' => ['lock_wait' => -1],
         ];
         foreach ($faults as $message => $fault) {
             config(['cache.stores.octane' => $good]);
             $this->assertThrows($message, fn () => $this->configure($fault)->get('key'));
+        }
+    }
+
+    public function testSettingsMayBeTextFromTheEnvironment(): void
+    {
+        $cache = $this->configure(['size' => '', 'rows' => '1000', 'lock_wait' => '0.5', 'load_timeout' => null]);
+        $this->assertTrue($cache->put('key', 1, 60));
+    }
+
+    public function testAnErrorDoesNotShowRedissPassword(): void
+    {
+        try {
+            $this->configure(['redis' => 'redis://:secret@localhost:port'])->get('key');
+            $this->fail('The URL was accepted.');
+        } catch (CacheException $failure) {
+            $this->assertStringNotContainsString('secret', $failure->getMessage());
+            $this->assertInstanceOf(SensitiveParameterValue::class, $failure->getTrace()[0]['args'][0]);
         }
     }
 

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -46,14 +47,21 @@ type config struct {
 	LoadTimeout Seconds `json:"load_timeout"`
 }
 
-// size is a number, or text such as "64MiB", which is what env() returns.
+// unquoted returns a JSON number or string as text, since Laravel's env() returns
+// numbers as strings. A null or an empty string gives "0", which is the default.
+func unquoted(value []byte) string {
+	text := strings.Trim(string(value), `"`)
+	if text == "null" || text == "" {
+		return "0"
+	}
+	return text
+}
+
+// size is a number, or text such as "64MiB".
 type size int64
 
 func (s *size) UnmarshalJSON(text []byte) error {
-	if string(text) == "null" {
-		return nil
-	}
-	n, err := humanize.ParseBytes(strings.Trim(string(text), `"`))
+	n, err := humanize.ParseBytes(unquoted(text))
 	if err != nil || n > math.MaxInt64 {
 		return fmt.Errorf("%s is not a size, such as 1000 or \"64MiB\"", text)
 	}
@@ -63,6 +71,16 @@ func (s *size) UnmarshalJSON(text []byte) error {
 
 // Seconds is a duration as PHP gives it. Infinity is larder.Forever.
 type Seconds float64
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Seconds) UnmarshalJSON(text []byte) error {
+	n, err := strconv.ParseFloat(unquoted(text), 64)
+	if err != nil {
+		return fmt.Errorf("%s is not a number of seconds", text)
+	}
+	*s = Seconds(n)
+	return nil
+}
 
 func (s Seconds) duration() time.Duration {
 	if float64(s) >= larder.Forever.Seconds() {
