@@ -144,3 +144,14 @@ func TestASlowLoadKeepsALeaseThatNeedsRenewal(t *testing.T) {
 		wantEqual(p, p.get(p.b, "k"), "v")
 	})
 }
+
+func TestNotFoundFromABatchsEarlyRefreshRemovesItsValuesAndIsNotRemembered(t *testing.T) {
+	inPair(t, func(p *pair) {
+		p.loadUntilNearlyExpired(viaRememberMany, "k")
+		_, err := viaRememberMany(p.ctx, p.a, "k", time.Hour, failingAfter(0, larder.ErrNotFound), larder.MissTTL(time.Hour))
+		wantError(p, err, larder.ErrNotFound)
+		wantEqual(p, p.load(viaRememberMany, p.b, "k", instant("new")), "new")
+		wantEqual(p, p.reports(), nil)
+		wantEqual(p, p.stats().Errors, 0)
+	})
+}

@@ -104,3 +104,10 @@ func TestFlexibleGoesOnAfterTheClockIsSetBack(t *testing.T) {
 		})
 	}
 }
+
+func TestRememberReloadsAValueFromBeforeTheClockWasSetBack(t *testing.T) {
+	acrossASetBack(t, func(p *pair) { p.load(viaRemember, p.a, "k", instant("old")) }, func(p *pair) {
+		p.get(p.a, "k") // what Get leaves in the memo must not hide the value's date
+		wantEqual(p, p.load(viaRemember, p.a, "k", instant("new")), "new")
+	})
+}

@@ -5,9 +5,11 @@ import (
 	"reflect"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/store"
 )
 
 // The shapes that one type has in different releases. Each notes when it was loaded.
@@ -131,5 +133,54 @@ func TestShorteningAnEntryReachesItsOtherShape(t *testing.T) {
 		must(p, err)
 		time.Sleep(time.Second)
 		wantEqual(p, time.Since(next.read()), 0)
+	})
+}
+
+func TestIncrementReachesTheOtherShapeOfARefreshedInteger(t *testing.T) {
+	inPair(t, func(p *pair) {
+		for range 2 { // a load, and then a refresh
+			_, err := larder.Flexible(p.ctx, p.a, "k", time.Second, time.Hour, func(context.Context) (int, error) { return 1, nil })
+			must(p, err)
+			time.Sleep(time.Second)
+		}
+		p.load(viaRemember, p.b, "k", instant("one"))
+		_, err := p.a.Increment(p.ctx, "k", 1, time.Hour)
+		must(p, err)
+		wantEqual(p, p.load(viaRemember, p.b, "k", instant("two")), "two")
+	})
+}
+
+func TestAnOtherShapeThatIsStoredForeverDoesNotOutliveItsKeyForLong(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.Set(p.ctx, p.a, "k", original{}, larder.Forever))
+		_, err := larder.Remember(p.ctx, p.b, "k", larder.Forever, instant("v"))
+		must(p, err)
+		must(p, p.a.Delete(p.ctx, "k"))
+		time.Sleep(24 * time.Hour)
+		for listing := range p.store.Scan(p.ctx, store.Variants, "", "") {
+			p.Errorf("%+v is left", listing)
+		}
+	})
+}
+
+func TestALoadOfAnOutdatedOtherShapeHoldsUpNoOtherProcess(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		must(p, larder.Set(p.ctx, p.a, "k", original{Plan: "v1"}, time.Hour))
+		p.begin(call, p.a, "k", taking(time.Minute, "v1"))
+		must(p, larder.Set(p.ctx, p.a, "k", original{Plan: "v2"}, time.Hour))
+		wantEqual(p, p.load(call, p.b, "k", instant("v2")), "v2")
+		p.wantElapsed(0)
+	})
+}
+
+func TestAnIntervalsRunAfterAnInvalidationRevivesNoOtherShape(t *testing.T) {
+	inPair(t, func(p *pair) {
+		_, err := larder.Interval(p.a, "k", time.Hour, func(context.Context) (original, error) { return original{}, nil }, larder.Tags("t"))
+		must(p, err)
+		synctest.Wait()
+		p.load(viaRemember, p.b, "k", instant("v1"))
+		must(p, p.a.Invalidate(p.ctx, "t"))
+		time.Sleep(5 * time.Second)
+		wantEqual(p, p.load(viaRemember, p.b, "k", instant("v2")), "v2")
 	})
 }

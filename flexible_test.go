@@ -160,3 +160,17 @@ func TestCloseCancelsARefreshAndReportsNothing(t *testing.T) {
 		wantEqual(p, p.reports(), nil)
 	})
 }
+
+func TestARefreshIsNotPartOfTheLoadThatStartedIt(t *testing.T) {
+	inPairWithStaleKeys(t, 100, func(p *pair, _ []string) {
+		p.load(viaRemember, p.a, "outer", func(ctx context.Context) (string, error) {
+			defer time.Sleep(time.Second)
+			return viaFlexible(ctx, p.a, "0", time.Hour, func(ctx context.Context) (string, error) {
+				v, err := viaRemember(ctx, p.a, "outer", time.Hour, instant("a load too many"))
+				return "made from " + v, err
+			})
+		})
+		wantEqual(p, p.reports(), nil)
+		wantEqual(p, p.get(p.b, "0"), "made from old")
+	})
+}

@@ -172,3 +172,29 @@ func TestGetMissesAnIntervalWhoseLoaderFindsNothing(t *testing.T) {
 		wantEqual(p, loads.Load(), 1)
 	})
 }
+
+func TestAnIntervalWhoseRunMeetsAnOutageRunsAgainSoonAfterIt(t *testing.T) {
+	inPair(t, func(p *pair) {
+		p.interval(p.b, time.Hour, taking(time.Second, "v"))
+		p.faults.fail(store.ErrUnavailable, commonMethods...)
+		time.Sleep(2 * time.Second)
+		p.faults.fail(nil, commonMethods...)
+		time.Sleep(time.Minute + 5*time.Second) // its lease may have to lapse first
+		wantEqual(p, p.get(p.a, "k"), "v")
+	})
+}
+
+func TestAWorkerThatIsSlowToTakeTheLeaseDoesNotRepeatARun(t *testing.T) {
+	inPair(t, func(p *pair) {
+		p.faults.before(func(context.Context) error {
+			time.Sleep(100 * time.Millisecond)
+			return nil
+		}, "Acquire")
+		var loads atomic.Int64
+		load := counting(&loads, failingAfter(0, errOrigin)) // a failed run leaves no entry to show for it
+		p.interval(p.b, time.Hour, load)
+		p.interval(p.a, time.Hour, load)
+		time.Sleep(500 * time.Millisecond)
+		wantEqual(p, loads.Load(), 1)
+	})
+}

@@ -170,3 +170,21 @@ func TestAMissIsRememberedForMissTTL(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlySoManyLoadsOutliveTheirCallers(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		for range 2 { // the second round shows that the first gave its places back
+			for _, key := range numbered(2 * maxRefreshes) {
+				ctx, cancel := context.WithTimeout(p.ctx, time.Millisecond)
+				_, err := call(ctx, p.a, key, time.Hour, takingUnlessCancelled(5*time.Second, "v"), larder.Timeout(time.Minute))
+				cancel()
+				wantError(p, err, context.DeadlineExceeded)
+			}
+			time.Sleep(time.Minute)
+			stored, err := larder.GetMany[string](p.ctx, p.b, numbered(2*maxRefreshes))
+			must(p, err)
+			wantEqual(p, len(stored), maxRefreshes)
+			must(p, p.a.Flush(p.ctx))
+		}
+	})
+}

@@ -91,8 +91,12 @@ func TestWaitersLoadSideBySideAfterAResultThatIsNotToBeStored(t *testing.T) {
 	forEachLoadCall(t, func(p *pair, call loadCall) {
 		never := larder.TTLFrom(func(string) time.Duration { return 0 })
 		pages := map[string]<-chan string{}
-		for _, user := range numbered(10) {
-			pages[user] = p.begin(call, p.a, "k", taking(100*time.Millisecond, user), never)
+		for i, user := range numbered(10) {
+			c := []*larder.Cache{p.a, p.a, p.b}[i%3]
+			if i > 5 {
+				c = openOn(p.T, p.store, larder.Options{}) // a process with no other waiter
+			}
+			pages[user] = p.begin(call, c, "k", taking(100*time.Millisecond, user), never)
 		}
 		for user, page := range pages {
 			wantEqual(p, <-page, user)
@@ -279,5 +283,91 @@ func TestALoadDoesNotTrustAnEntryFromBeforeARestart(t *testing.T) {
 		p.get(c, "k") // what Get leaves in the memo must not serve a load either
 		wantEqual(p, p.load(call, c, "k", instant("loaded")), "loaded")
 		wantEqual(p, p.load(call, c, "k", instant("a load too many")), "loaded")
+	})
+}
+
+func TestABareNumberFromTTLFromIsReported(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		seconds := larder.TTLFrom(func(string) time.Duration { return 300 })
+		wantEqual(p, p.load(call, p.a, "k", instant("v"), seconds), "v")
+		wantError(p, errors.Join(p.reports()...), larder.ErrInvalidTTL)
+	})
+}
+
+func TestAFailedEarlyRefreshDoesNotFailABatchThatWaitsForItsOtherKeys(t *testing.T) {
+	inPair(t, func(p *pair) {
+		p.loadUntilNearlyExpired(viaRememberMany, "expiring")
+		p.begin(viaRemember, p.b, "missing", taking(time.Second, "v"))
+		got, err := larder.RememberMany(p.ctx, p.a, []string{"expiring", "missing"}, time.Hour,
+			func(context.Context, []string) (map[string]string, error) { return nil, errOrigin })
+		must(p, err)
+		wantEqual(p, got, map[string]string{"expiring": "old", "missing": "v"})
+	})
+}
+
+func TestALoadIsNotSharedOnceTheStoreCannotSayWhetherItWasVoided(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.begin(call, p.b, "k", taking(time.Second, "v1"))
+		must(p, p.a.Delete(p.ctx, "k"))
+		p.faults.fail(store.ErrUnavailable, commonMethods...)
+		wantEqual(p, p.load(call, p.b, "k", instant("v2")), "v2")
+	})
+}
+
+func TestALoadFromAnOutageIsNotSharedAfterIt(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.fail(store.ErrUnavailable, commonMethods...)
+		p.begin(call, p.b, "k", taking(time.Second, "v1"))
+		must(p, p.a.Delete(p.ctx, "k"))
+		p.faults.fail(nil, commonMethods...)
+		wantEqual(p, p.load(call, p.b, "k", instant("v2")), "v2")
+		wantEqual(p, p.get(p.a, "k"), "v2")
+	})
+}
+
+func TestAResultIsStoredThoughItsCallersContextEndedMeanwhile(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.before(context.Context.Err, commonMethods...)
+		ctx, cancel := context.WithTimeout(p.ctx, time.Second)
+		defer cancel()
+		_, _ = call(ctx, p.b, "k", time.Hour, taking(2*time.Second, "v"), larder.Tags("t"))
+		wantEqual(p, p.get(p.a, "k"), "v")
+	})
+}
+
+func TestAWriteThatFailsStillVoidsALoadThatHasNoLease(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.fail(store.ErrUnavailable, commonMethods...)
+		p.begin(call, p.b, "k", taking(time.Second, "v1"))
+		wantError(p, larder.Set(p.ctx, p.b, "k", "v2", time.Hour), larder.ErrUnavailable)
+		wantEqual(p, p.load(call, p.b, "k", instant("v2")), "v2")
+	})
+}
+
+func TestAWaiterOfAnotherTypeLoadsItsOwn(t *testing.T) {
+	inPair(t, func(p *pair) {
+		p.begin(viaRemember, p.a, "k", taking(time.Second, "text"))
+		got, err := larder.Remember(p.ctx, p.a, "k", time.Hour, func(context.Context) (plan, error) { return plan{Seats: 5}, nil })
+		must(p, err)
+		wantEqual(p, got, plan{Seats: 5})
+	})
+}
+
+func TestAnEarlyRefreshThatCouldNotBeStoredDoesNotRun(t *testing.T) {
+	forBothRemembers(t, func(p *pair, call loadCall) {
+		p.loadUntilNearlyExpired(call, "k")
+		p.faults.fail(store.ErrFull, "Acquire")
+		wantEqual(p, p.load(call, p.b, "k", instant("a load too many")), "old")
+	})
+}
+
+func TestALeaseEndsAtLoadTimeoutThoughItIsRenewed(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		c := openOn(p.T, remoteStore{p.store}, larder.Options{OnError: p.report})
+		p.begin(call, c, "k", taking(time.Hour, "stuck"))
+		time.Sleep(time.Minute)
+		p.load(call, p.b, "k", instant("v"))
+		p.wantElapsed(time.Minute)
+		wantEqual(p, p.get(p.a, "k"), "v")
 	})
 }

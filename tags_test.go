@@ -1,10 +1,12 @@
 package larder_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/store"
 )
 
 func TestInvalidateVoidsALoadThatRunsUnderAnothersLease(t *testing.T) {
@@ -43,5 +45,29 @@ func TestTagsOfShortLivedEntriesCrowdOutNothing(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		wantEqual(p, p.stats().Evictions, 0)
+	})
+}
+
+var tagByValue = larder.TagsFrom(func(v string) []string { return []string{v} })
+
+func TestInvalidateVoidsALoadThatHasNoLeaseAndMayTurnOutToHaveTheTag(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.fail(store.ErrUnavailable, "Acquire")
+		p.begin(call, p.b, "k", taking(time.Second, "v1"), tagByValue)
+		must(p, p.b.Invalidate(p.ctx, "v1"))
+		wantEqual(p, p.load(call, p.b, "k", instant("v2"), tagByValue), "v2")
+	})
+}
+
+func TestALoadThatEndsInTheMiddleOfAnInvalidateIsKeptOut(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.before(func(context.Context) error {
+			time.Sleep(time.Second)
+			return nil
+		}, "Delete")
+		p.begin(call, p.a, "k", taking(1500*time.Millisecond, "v1"), tagByValue)
+		must(p, p.b.Invalidate(p.ctx, "v1"))
+		time.Sleep(time.Second)
+		wantEqual(p, p.get(p.a, "k"), "")
 	})
 }

@@ -120,3 +120,44 @@ func TestAnUpdateWhoseWriteMayHaveHappenedIsNotRunAgain(t *testing.T) {
 		wantEqual(p, changes, 1)
 	})
 }
+
+func TestTaggedPinnedEntriesGiveTheirRoomBackAtTheirTTLOrAtAFlush(t *testing.T) {
+	inPair(t, func(p *pair) {
+		fill := func(prefix string) (stored int) {
+			for _, n := range numbered(1000) {
+				if larder.Set(p.ctx, p.a, prefix+n, "v", time.Hour, larder.Pinned(), larder.Tags(prefix+n)) == nil {
+					stored++
+				}
+			}
+			return stored
+		}
+		room := fill("a")
+		wantBetween(p, "the entries that fit", room, 100, 500)
+		time.Sleep(time.Hour + time.Second)
+		wantBetween(p, "the entries that fit after the ttl", fill("b"), room*9/10, 500)
+		must(p, p.a.Flush(p.ctx))
+		wantBetween(p, "the entries that fit after Flush", fill("c"), room*9/10, 500)
+	})
+}
+
+func TestAnUpdateThatIsNotToBeStoredRemovesTheValue(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.Set(p.ctx, p.a, "k", "valid", time.Hour))
+		got, err := larder.Update(p.ctx, p.a, "k", time.Hour, func(string, bool) (string, error) { return "revoked", nil },
+			larder.TTLFrom(func(string) time.Duration { return 0 }))
+		must(p, err)
+		wantEqual(p, got, "revoked")
+		wantEqual(p, p.get(p.b, "k"), "")
+	})
+}
+
+func TestTakeVoidsALoadThatHasNoLease(t *testing.T) {
+	forEachLoadCall(t, func(p *pair, call loadCall) {
+		p.faults.fail(store.ErrUnavailable, "Acquire")
+		p.begin(call, p.b, "k", taking(time.Second, "v1"))
+		must(p, larder.Set(p.ctx, p.a, "k", "taken", time.Hour))
+		_, _, err := larder.Take[string](p.ctx, p.b, "k")
+		must(p, err)
+		wantEqual(p, p.load(call, p.b, "k", instant("v2")), "v2")
+	})
+}

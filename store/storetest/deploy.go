@@ -110,7 +110,6 @@ func (t cacheTests) TestAWriteByEitherReleaseReachesBoth() {
 				"Set":        writer.set,
 				"Delete":     func(string) error { return writer.cache.Delete(t.ctx, "k") },
 				"Invalidate": func(string) error { return writer.cache.Invalidate(t.ctx, "t") },
-				"Flush":      func(string) error { return writer.cache.Flush(t.ctx) },
 				"Take": func(string) error {
 					_, _, err := larder.Take[any](t.ctx, writer.cache, "k")
 					return err
@@ -126,18 +125,19 @@ func (t cacheTests) TestAWriteByEitherReleaseReachesBoth() {
 	})
 }
 
-func (t cacheTests) TestInvalidatingATagOfTheKeysOwnEntryReachesBoth() {
+func (t cacheTests) TestASecondShapeEndsWithItsOwnTagsAndWithThoseOfTheFirst() {
 	first, second := newRelease(t, remember[original]), newRelease(t, remember[renamed])
-	for _, origin := range []string{"before", "after"} {
-		t.wantAllToRead(origin, []larder.Option{larder.Tags("first's")}, first)
-		t.wantAllToRead(origin, []larder.Option{larder.Tags("second's")}, second)
-		t.must(t.cache.Invalidate(t.ctx, "first's"))
+	t.wantAllToRead("v", []larder.Option{larder.Tags("first's")}, first)
+	for _, tag := range []string{"unrelated", "second's", "first's"} {
+		t.must(t.cache.Invalidate(t.ctx, tag))
+		t.wantAllToRead("after "+tag, []larder.Option{larder.Tags("second's")}, second)
 	}
 }
 
 func (t cacheTests) TestAWriteVoidsTheLoadOfASecondShape() {
 	first, second := newRelease(t, remember[original]), newRelease(t, remember[renamed])
 	for name, write := range map[string]func() error{
+		"Flush":  func() error { return first.cache.Flush(t.ctx) },
 		"Set":    func() error { return first.set("v2") },
 		"Delete": func() error { return first.cache.Delete(t.ctx, "k") },
 	} {

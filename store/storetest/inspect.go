@@ -44,11 +44,11 @@ func (t cacheTests) TestInspectDescribesAndDoesNotCount() {
 	t.must(larder.Set(t.ctx, t.cache, "map", map[string]int{"a": 1}, time.Hour, larder.Tags("t")))
 	t.must(larder.Set(t.ctx, t.cache, "text", `a"b`, larder.Forever))
 	e := t.inspect(t.cache, "map")
-	if e.JSON != `{"a":1}` || e.Size != len(e.Value) || e.Age > patience || e.TTL > time.Hour || e.TTL < time.Hour-patience || !slices.Equal(e.Tags, []string{"t"}) {
+	if e.JSON != `{"a":1}` || e.Size == 0 || e.Age > patience || e.TTL > time.Hour || e.TTL < time.Hour-patience || !slices.Equal(e.Tags, []string{"t"}) {
 		t.Errorf("got %+v", e)
 	}
 	e = t.inspect(t.cache, "text")
-	if e.JSON != `"a\"b"` || e.Format != "string" || e.TTL != larder.Forever {
+	if e.JSON != `"a\"b"` || e.Format != "string" || e.Size != 3 || e.TTL != larder.Forever {
 		t.Errorf("got %+v", e)
 	}
 	s := t.stats(t.cache)

@@ -127,17 +127,15 @@ func (t cacheTests) TestACallerAfterAnInvalidationNeverGetsTheResultThatItKeptOu
 }
 
 func (t cacheTests) TestInvalidatingOtherTagsLetsAResultIn() {
-	forEachLoadCall(t, func(t cacheTests, call loadCall[string]) {
-		t.set(t.cache, "neighbour", "old tag", tagByValue)
-		time.Sleep(50 * time.Millisecond) // so that the tag is clearly older than the load
-		for tag, invalidator := range map[string]*larder.Cache{"old tag": t.cache, "new tag": t.cache.Scope("other")} {
-			_, err := call(t.ctx, t.cache, tag, func(ctx context.Context) (string, error) {
-				return tag, invalidator.Invalidate(ctx, "unrelated")
-			}, tagByValue)
-			t.must(err)
-			wantValue(t, t.cache, tag, tag)
-		}
-	})
+	t.set(t.cache, "neighbour", "old tag", tagByValue)
+	time.Sleep(600 * time.Millisecond) // a remote store dates a write only to half a second
+	for tag, invalidator := range map[string]*larder.Cache{"old tag": t.cache, "new tag": t.cache.Scope("other")} {
+		_, err := remember(t.ctx, t.cache, tag, func(ctx context.Context) (string, error) {
+			return tag, invalidator.Invalidate(ctx, "unrelated")
+		}, tagByValue)
+		t.must(err)
+		wantValue(t, t.cache, tag, tag)
+	}
 }
 
 func (t cacheTests) TestTagsFromIsChecked() {

@@ -155,7 +155,7 @@ type node struct {
 }
 
 // sealed is stored through its marshalers, because its field is not exported.
-type sealed struct{ broken bool }
+type sealed struct{ broken, unreadable bool }
 
 var errSealed = errors.New("the seal is broken")
 
@@ -163,10 +163,15 @@ func (s sealed) MarshalText() ([]byte, error) {
 	if s.broken {
 		return nil, errSealed
 	}
-	return []byte("sealed"), nil
+	return strconv.AppendBool(nil, s.unreadable), nil
 }
 
-func (*sealed) UnmarshalText([]byte) error { return nil }
+func (*sealed) UnmarshalText(unreadable []byte) error {
+	if string(unreadable) == "true" {
+		return errSealed
+	}
+	return nil
+}
 
 func cyclicNode() *node {
 	n := &node{Name: "cyclic"}
@@ -195,6 +200,17 @@ func (t cacheTests) TestAValueThatCannotBeStoredDoesNotFailItsLoad() {
 			t.wantMiss(t.cache, "k")
 			t.awaitReport(cause)
 		}
+	})
+}
+
+func (t cacheTests) TestAValueThatCannotBeReadBackDoesNotFailItsLoad() {
+	forEachLoadCall(t, func(t cacheTests, call loadCall[node]) {
+		faulty := node{Sealed: sealed{unreadable: true}}
+		got, err := call(t.ctx, t.cache, "k", constant(faulty))
+		t.must(err)
+		wantEqual(t, got, faulty)
+		t.wantMiss(t.cache, "k")
+		t.awaitReport(errSealed)
 	})
 }
 
