@@ -47,8 +47,6 @@ type Meta struct {
 	JSONShape uint64
 }
 
-const metaVersion = 2
-
 // TagsFit reports whether an entry's metadata has room for the tags, and how
 // many bytes it may take with them.
 func TagsFit(names []string) (size int, fit bool) {
@@ -59,18 +57,23 @@ func TagsFit(names []string) (size int, fit bool) {
 	return size, size <= store.MaxMeta
 }
 
-// AppendTo appends the stored form of m, for a value in the given format.
+// AppendTo appends the stored form of m, for a value in the given format. It uses
+// the oldest version that can hold both, so a release that knows only version 1
+// reads what it can and refuses the rest. That release would take a packed value
+// with no metadata for raw bytes.
 func (m *Meta) AppendTo(b []byte, format store.Format) []byte {
-	if m.Kind == Value && m.Lineage == 0 && m.Took == 0 && m.Fresh == 0 && len(m.Tags) == 0 {
-		if format == store.Packed {
-			// A reader that knows only version 1 then refuses the entry. It would
-			// otherwise take the value for raw bytes.
-			b = append(b, metaVersion)
-		}
+	fitsVersion1 := m.Kind == Value && m.Lineage == 0
+	isZero := fitsVersion1 && m.Took == 0 && m.Fresh == 0 && len(m.Tags) == 0
+	switch {
+	case isZero && format == store.Packed:
+		return append(b, 2)
+	case isZero:
 		return b
+	case fitsVersion1 && format != store.Packed:
+		b = append(b, 1, 0) // it has no JSONShape
+	default:
+		b = binary.AppendUvarint(append(b, 2, byte(m.Kind)), m.Lineage)
 	}
-	b = append(b, metaVersion, byte(m.Kind))
-	b = binary.AppendUvarint(b, m.Lineage)
 	b = binary.AppendUvarint(b, uint64(m.Took))
 	b = binary.AppendUvarint(b, uint64(m.Fresh))
 	for _, t := range m.Tags {
@@ -83,7 +86,7 @@ func (m *Meta) AppendTo(b []byte, format store.Format) []byte {
 
 // Parse fills m, which must be zero, from metadata of any released version.
 func (m *Meta) Parse(b []byte) {
-	if len(b) == 0 || len(b) == 1 && b[0] == metaVersion {
+	if len(b) == 0 || len(b) == 1 && b[0] == 2 {
 		return
 	}
 	if !m.parse(b[0], b[1:]) {

@@ -19,7 +19,7 @@ func parseHex(t *testing.T, stored string) (m Meta) {
 	return m
 }
 
-// Entries in Redis and in kept tables hold the bytes in these two tests. They never change.
+// Entries in Redis and in kept tables hold the bytes in these tests. They never change.
 
 func TestMetadataVersion1IsRead(t *testing.T) {
 	want := Meta{JSONShape: 300, Took: time.Millisecond, Fresh: time.Second, Tags: []Tag{{"t", 7}}}
@@ -41,6 +41,13 @@ func TestMetadataVersion2IsWrittenAndRead(t *testing.T) {
 		if got := parseHex(t, stored); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s is read as %+v", stored, got)
 		}
+	}
+}
+
+func TestMetadataVersion1IsWrittenWhereItServes(t *testing.T) {
+	m := Meta{Took: time.Millisecond, Tags: []Tag{{"t", 7}}}
+	if got := hex.EncodeToString(m.AppendTo(nil, store.String)); got != "0100c0843d00017407" {
+		t.Errorf("it is written as %s", got)
 	}
 }
 
