@@ -36,8 +36,9 @@ type Options struct {
 
 // Codec issues and opens tokens. It is safe for concurrent use.
 type Codec struct {
-	keys   []cipher.AEAD // the current key, then the old ones
-	maxAge time.Duration
+	key     []byte        // the current key, for SealAll
+	ciphers []cipher.AEAD // of the current key, then of the old ones
+	maxAge  time.Duration
 }
 
 // New returns a Codec whose keys derive from appKey, a secret of at least 32
@@ -46,28 +47,30 @@ func New(appKey []byte, o Options) (*Codec, error) {
 	if o.MaxAge != 0 && o.MaxAge < time.Millisecond {
 		return nil, fmt.Errorf("cursor: MaxAge is %v; want 0 or at least 1ms, such as 300*time.Second", o.MaxAge)
 	}
-	current, err := deriveKey(appKey)
+	key, current, err := deriveKey(appKey)
 	if err != nil {
 		return nil, fmt.Errorf("cursor: app key: %w", err)
 	}
-	c := &Codec{keys: []cipher.AEAD{current}, maxAge: o.MaxAge}
+	c := &Codec{key: key, ciphers: []cipher.AEAD{current}, maxAge: o.MaxAge}
 	for i, oldKey := range o.OldKeys {
-		old, err := deriveKey(oldKey)
+		_, old, err := deriveKey(oldKey)
 		if err != nil {
 			return nil, fmt.Errorf("cursor: OldKeys[%d]: %w", i, err)
 		}
-		c.keys = append(c.keys, old)
+		c.ciphers = append(c.ciphers, old)
 	}
 	return c, nil
 }
 
-func deriveKey(appKey []byte) (cipher.AEAD, error) {
+// deriveKey returns the cursor key for an app key, and its cipher.
+func deriveKey(appKey []byte) ([]byte, cipher.AEAD, error) {
 	if len(appKey) < minKeySize {
-		return nil, fmt.Errorf("has %d bytes, needs at least %d", len(appKey), minKeySize)
+		return nil, nil, fmt.Errorf("has %d bytes, needs at least %d", len(appKey), minKeySize)
 	}
 	key, err := hkdf.Key(sha256.New, appKey, nil, keyLabel, chacha20poly1305.KeySize)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return chacha20poly1305.NewX(key)
+	aead, err := chacha20poly1305.NewX(key)
+	return key, aead, err
 }

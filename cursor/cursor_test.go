@@ -155,6 +155,30 @@ func TestEveryTokenThatIsIssuedFitsMaxLength(t *testing.T) {
 	}
 }
 
+func TestTokensSealedTogetherOpenSinglyAndShareNoNonce(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{MaxAge: time.Hour})
+	payloads := make([][]byte, 1<<16+2) // more than one counter's worth
+	for i := range payloads {
+		payloads[i] = fmt.Append(nil, i)
+	}
+	tokens, err := c.SealAll("orders", payloads)
+	if err != nil {
+		t.Fatal(err)
+	}
+	nonces := map[string]bool{}
+	for i, token := range tokens {
+		if got, err := c.Open("orders", token); err != nil || !bytes.Equal(got, payloads[i]) {
+			t.Fatalf("token %d: got %q, %v", i, got, err)
+		}
+		raw, _ := base64.RawURLEncoding.DecodeString(token)
+		nonces[string(raw[:19])] = true
+	}
+	if len(nonces) != len(payloads) {
+		t.Errorf("%d payloads got %d nonces", len(payloads), len(nonces))
+	}
+	wantInvalid(t, c, "users", tokens[0])
+}
+
 func TestPositionOfAnotherShapeIsInvalidAndStaysHidden(t *testing.T) {
 	err := newCodec(t, appKey, cursor.Options{}).Decode("orders", vector, new(struct{ CreatedAt time.Time }))
 	if !errors.Is(err, cursor.ErrInvalid) || strings.Contains(err.Error(), "At") {

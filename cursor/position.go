@@ -61,12 +61,15 @@ func keepIntegers(dec *jsontext.Decoder, into *any) error {
 	if err != nil {
 		return err
 	}
-	if *into, err = strconv.ParseInt(string(number), 10, 64); err == nil {
+	text := string(number)
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		*into = n
 		return nil
 	}
-	if *into, err = strconv.ParseUint(string(number), 10, 64); err == nil {
+	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
+		*into = n
 		return nil
 	}
-	*into, err = strconv.ParseFloat(string(number), 64)
+	*into, err = strconv.ParseFloat(text, 64)
 	return err
 }

@@ -2,6 +2,7 @@ package cursor
 
 import (
 	"bytes"
+	"crypto/cipher"
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/binary"
@@ -19,7 +20,7 @@ import (
 //
 // The first three fields, padded with zeros, are the XChaCha20-Poly1305 nonce,
 // which authenticates them. A nonce repeats only if 96 random bits do within
-// one millisecond. The purpose is the associated data.
+// one millisecond, or 80 for [Codec.SealAll]. The purpose is the associated data.
 //
 // Issued tokens must open in every later release: a change needs a new version.
 const (
@@ -47,9 +48,9 @@ var (
 // scratch is the working memory for one token.
 type scratch struct {
 	nonce   [nonceSize]byte // its tail stays zero
-	label   []byte
-	raw     []byte
-	text    []byte
+	purpose []byte
+	raw     []byte // the token before base64
+	text    []byte // and after
 	payload bytes.Buffer
 }
 
@@ -74,24 +75,50 @@ func (c *Codec) Open(purpose, token string) ([]byte, error) {
 
 // seal returns the token for s.payload.
 func (c *Codec) seal(s *scratch, purpose string) (string, error) {
+	if err := s.setPurpose(purpose); err != nil {
+		return "", err
+	}
+	s.newNonce()
+	return s.encrypt(c.ciphers[0], s.nonce[:], s.payload.Bytes())
+}
+
+func (s *scratch) setPurpose(purpose string) error {
 	if purpose == "" {
-		return "", errNoPurpose
+		return errNoPurpose
 	}
-	if s.payload.Len() > maxPayload {
-		return "", fmt.Errorf("cursor: the position takes %d bytes; a token holds %d", s.payload.Len(), maxPayload)
-	}
-	binary.BigEndian.PutUint64(s.nonce[:], version<<56|uint64(time.Now().UnixMilli())<<16>>8)
+	s.purpose = append(s.purpose[:0], purpose...)
+	return nil
+}
+
+// newNonce fills in the header of a new token.
+func (s *scratch) newNonce() {
+	// The 48 bits of the time go between the version and the first random byte.
+	binary.BigEndian.PutUint64(s.nonce[:], uint64(time.Now().UnixMilli())<<8)
+	s.nonce[0] = version
 	rand.Read(s.nonce[randomAt:headerSize])
-	s.label = append(s.label[:0], purpose...)
-	s.raw = c.keys[0].Seal(append(s.raw[:0], s.nonce[:headerSize]...), s.nonce[:], s.payload.Bytes(), s.label)
+}
+
+// issued returns the time in the header.
+func (s *scratch) issued() time.Time {
+	const low48 = 1<<48 - 1
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(s.nonce[:]) >> 8 & low48))
+}
+
+// encrypt returns the token that has the header in s.nonce.
+func (s *scratch) encrypt(aead cipher.AEAD, nonce, payload []byte) (string, error) {
+	if len(payload) > maxPayload {
+		return "", fmt.Errorf("cursor: the position takes %d bytes; a token holds %d", len(payload), maxPayload)
+	}
+	s.raw = append(s.raw[:0], s.nonce[:headerSize]...)
+	s.raw = aead.Seal(s.raw, nonce, payload, s.purpose)
 	s.text = encoding.AppendEncode(s.text[:0], s.raw)
 	return string(s.text), nil
 }
 
 // open returns a payload that lives in s.
 func (c *Codec) open(s *scratch, purpose, token string) ([]byte, error) {
-	if purpose == "" {
-		return nil, errNoPurpose
+	if err := s.setPurpose(purpose); err != nil {
+		return nil, err
 	}
 	if len(token) > MaxLength {
 		return nil, errMalformed
@@ -99,21 +126,20 @@ func (c *Codec) open(s *scratch, purpose, token string) ([]byte, error) {
 	var err error
 	s.raw, err = encoding.AppendDecode(s.raw[:0], []byte(token))
 	// The decoder skips line breaks, which would give a token many spellings.
-	if err != nil || encoding.EncodedLen(len(s.raw)) != len(token) || len(s.raw) < overhead || s.raw[0] != version {
+	hasLineBreaks := encoding.EncodedLen(len(s.raw)) != len(token)
+	if err != nil || hasLineBreaks || len(s.raw) < overhead || s.raw[0] != version {
 		return nil, errMalformed
 	}
 	copy(s.nonce[:], s.raw[:headerSize])
-	s.label = append(s.label[:0], purpose...)
 	s.payload.Reset()
 	s.payload.Grow(len(s.raw))
-	for _, key := range c.keys {
-		// Not in place: a failed attempt wipes its output.
-		payload, err := key.Open(s.payload.AvailableBuffer(), s.nonce[:], s.raw[headerSize:], s.label)
+	for _, aead := range c.ciphers {
+		// It is not decrypted in place, because a failed attempt wipes its output.
+		payload, err := aead.Open(s.payload.AvailableBuffer(), s.nonce[:], s.raw[headerSize:], s.purpose)
 		if err != nil {
 			continue
 		}
-		issued := time.UnixMilli(int64(binary.BigEndian.Uint64(s.nonce[:]) << 8 >> 16))
-		if c.maxAge > 0 && time.Since(issued) > c.maxAge {
+		if c.maxAge > 0 && time.Since(s.issued()) > c.maxAge {
 			return nil, errExpired
 		}
 		return payload, nil

@@ -2,6 +2,7 @@ package keyset
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -29,6 +30,9 @@ type pageResult[T any] struct {
 func readPage[T any](q *Query, rows Rows, scan func(Row) (T, error)) (pageResult[T], error) {
 	request := q.request
 	result := pageResult[T]{items: make([]T, 0, min(request.limit, 128))}
+	if request.rowCursors {
+		result.keys = make([][]value, 0, cap(result.items))
+	}
 	// From an empty page, the way back starts at the row that led here.
 	result.back = position{key: request.from.key, backward: !request.from.backward, inclusive: !request.from.inclusive}
 
@@ -49,6 +53,9 @@ func readPage[T any](q *Query, rows Rows, scan func(Row) (T, error)) (pageResult
 // startPage moves to the first row of the page, and reports whether there is one.
 func startPage[T any](q *Query, row *keyedRow, scan func(Row) (T, error)) (bool, error) {
 	more, err := row.next()
+	if more {
+		err = row.describe()
+	}
 	guarded := q.statement.startsAtBoundary || q.statement.audit != nil
 	if err != nil || !guarded {
 		return more, err
@@ -56,15 +63,10 @@ func startPage[T any](q *Query, row *keyedRow, scan func(Row) (T, error)) (bool,
 	if !more {
 		return false, q.needsAudit()
 	}
-	if columns, err := row.Columns(); err == nil {
-		row.setWidth(len(columns))
-	} else {
-		// These rows do not tell how many columns they have, but scan knows.
-		var counter columnCounter
-		_, _ = scan(&counter) // It fails by design.
-		row.setWidth(int(counter))
+	if row.dest == nil {
+		row.setWidth(countColumns(row, scan))
 	}
-	if err := row.scanHidden(); err != nil {
+	if err := row.scanCells(); err != nil {
 		return false, err
 	}
 	keep, err := q.checkCursor(row)
@@ -72,6 +74,17 @@ func startPage[T any](q *Query, row *keyedRow, scan func(Row) (T, error)) (bool,
 		return keep, err
 	}
 	return row.next()
+}
+
+// countColumns returns how many columns the user's query has.
+func countColumns[T any](row *keyedRow, scan func(Row) (T, error)) int {
+	if columns, err := row.Columns(); err == nil {
+		return len(columns)
+	}
+	// These rows do not tell, but the scan function knows.
+	var counter columnCounter
+	_, _ = scan(&counter) // It fails by design.
+	return int(counter)
 }
 
 // columnCounter is a Row that only counts the destinations that it is given.
@@ -85,6 +98,8 @@ func (c *columnCounter) Scan(dest ...any) error {
 
 // addItem scans the current row into the page.
 func (r *pageResult[T]) addItem(request *pageRequest, row *keyedRow, scan func(Row) (T, error)) error {
+	leadsBack := len(r.items) == 0 && request.from.key != nil
+	row.wantKey = leadsBack || request.rowCursors || len(r.items) == request.limit-1
 	item, err := scan(row)
 	if err != nil {
 		return err
@@ -97,7 +112,6 @@ func (r *pageResult[T]) addItem(request *pageRequest, row *keyedRow, scan func(R
 	}
 	r.items = append(r.items, item)
 
-	leadsBack := len(r.items) == 1 && request.from.key != nil
 	if !leadsBack && !request.rowCursors {
 		return nil
 	}
@@ -123,11 +137,11 @@ func (r *pageResult[T]) addItem(request *pageRequest, row *keyedRow, scan func(R
 // endPage is called on the first row after a full page, and returns where the
 // next page starts.
 func endPage(request *pageRequest, row *keyedRow) (position, error) {
-	last, err := row.key() // The hidden columns are still those of the last item.
+	last, err := row.key() // The cells are still those of the last item.
 	if err != nil {
 		return position{}, err
 	}
-	if err := row.scanHidden(); err != nil {
+	if err := row.scanCells(); err != nil {
 		return position{}, err
 	}
 	if err := row.checkSortLength(); err != nil {
@@ -164,10 +178,7 @@ func (r pageResult[T]) page(request *pageRequest) (Page[T], error) {
 		return Page[T]{}, err
 	}
 	if request.rowCursors {
-		page.Cursors = make([]string, len(r.keys))
-	}
-	for i, key := range r.keys {
-		page.Cursors[i], err = request.seal(position{key: key, rowCursor: true})
+		page.Cursors, err = request.sealRows(r.keys)
 		if err != nil {
 			return Page[T]{}, err
 		}
@@ -180,6 +191,29 @@ func (r *pageRequest) sealIfAny(p position) (*string, error) {
 	if p.key == nil {
 		return nil, nil
 	}
-	token, err := r.seal(p)
-	return &token, err
+	token, err := r.list.codec.Seal(r.label, p.appendShortest(make([]byte, 0, 64)))
+	if err != nil {
+		return nil, r.sealError(err)
+	}
+	return &token, nil
+}
+
+// sealRows returns a row cursor for each key.
+func (r *pageRequest) sealRows(keys [][]value) ([]string, error) {
+	payloads := make([][]byte, len(keys))
+	buffer := make([]byte, 0, 32*len(keys))
+	for i, key := range keys {
+		start := len(buffer)
+		buffer = position{key: key, rowCursor: true}.appendShortest(buffer)
+		payloads[i] = buffer[start:]
+	}
+	tokens, err := r.list.codec.SealAll(r.label, payloads)
+	if err != nil {
+		return nil, r.sealError(err)
+	}
+	return tokens, nil
+}
+
+func (r *pageRequest) sealError(err error) error {
+	return fmt.Errorf("keyset: the values of %q are too long; sort by fewer, and end the order in a short unique column: %w", names(r.list.order), err)
 }

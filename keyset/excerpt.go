@@ -23,6 +23,8 @@ const (
 	// shortPayload makes a token of 1,380 characters, so that a Link header
 	// with two of them stays under the 4 KiB that proxies allow.
 	shortPayload = 1000
+	// maxPayload is about the most that a token holds.
+	maxPayload = 3030
 	// maxCompressible is about the most that DEFLATE can fit in a token.
 	maxCompressible = 1 << 20
 	// prefixLength is in characters for text, and otherwise in bytes.
@@ -31,36 +33,30 @@ const (
 
 var errBoundaryGone = fmt.Errorf("%w: its row has been deleted or changed, and had a value too long to keep; start again", cursor.ErrInvalid)
 
-// seal returns the cursor for p, which has a key.
-func (r *pageRequest) seal(p position) (string, error) {
-	codec := r.list.codec
-	payload := p.appendTo(make([]byte, 0, 64))
-	if len(payload) <= shortPayload {
-		return codec.Seal(r.label, payload)
+// appendShortest appends p's payload to b, shortened as far as it needs to be.
+func (p position) appendShortest(b []byte) []byte {
+	if whole := p.appendTo(b); len(whole)-len(b) <= shortPayload {
+		return whole
 	}
-	payload = shortest(p)
+	payload := p.plainOrDeflated()
 	last := len(p.key) - 1
+	p.key = slices.Clone(p.key)
 	if len(payload) > shortPayload {
-		p.key = slices.Clone(p.key)
 		for i, v := range p.key[:last] {
 			p.key[i] = v.excerpt()
 		}
-		payload = shortest(p)
+		payload = p.plainOrDeflated()
 	}
-	token, err := codec.Seal(r.label, payload)
-	if err != nil && !p.key[last].literal {
-		// The unique column is what finds the row again, so it is cut last.
+	// The unique column is what finds the row again, so it is cut only if it must be.
+	if len(payload) > maxPayload && !p.key[last].literal {
 		p.key[last] = p.key[last].excerpt()
-		token, err = codec.Seal(r.label, shortest(p))
+		payload = p.plainOrDeflated()
 	}
-	if err != nil {
-		return "", fmt.Errorf("keyset: the values of %q are too long; sort by fewer, and end the order in a short unique column: %w", names(r.list.order), err)
-	}
-	return token, nil
+	return append(b, payload...)
 }
 
-// shortest returns p's payload, compressed if that helps.
-func shortest(p position) []byte {
+// plainOrDeflated returns p's payload, compressed if that helps.
+func (p position) plainOrDeflated() []byte {
 	plain := p.appendTo(nil)
 	if len(plain) <= shortPayload || len(plain) > maxCompressible {
 		return plain

@@ -28,7 +28,7 @@ import (
 // a locking query, which should not lock the boundary row. A cursor that holds
 // only integers and NULLs needs no guard.
 
-// auditColumns describes the hidden columns of an audit, by their indexes.
+// auditColumns describes the cells of an audit, by their indexes.
 type auditColumns struct {
 	present   int // NULL in the one row of an empty page
 	matches   int // how many rows equal the cursor
@@ -36,7 +36,7 @@ type auditColumns struct {
 	witnesses []witnessColumn
 }
 
-type witnessColumn struct{ hidden, sortColumn int }
+type witnessColumn struct{ cell, sortColumn int }
 
 func mayBeInexact(v value) bool { return v.kind != kindInt && v.kind != kindNull }
 
@@ -50,8 +50,8 @@ func (w *sqlWriter) chooseGuard() {
 		st.startsAtBoundary = true
 		return
 	}
-	st.audit = &auditColumns{present: st.hidden}
-	st.hidden++
+	st.audit = &auditColumns{present: st.cells}
+	st.cells++
 	// Only the boundary row itself can confirm an excerpt's digest.
 	st.startsAtBoundary = slices.ContainsFunc(w.key, value.isExcerpt)
 }
@@ -61,10 +61,10 @@ func (w *sqlWriter) chooseGuard() {
 func (w *sqlWriter) auditedPage() string {
 	st := &w.result
 	findings := ""
-	add := func(expression string) (hidden int) {
-		findings += ", " + expression + " AS larder_audit" + strconv.Itoa(st.hidden)
-		st.hidden++
-		return st.hidden - 1
+	add := func(expression string) (cell int) {
+		findings += ", " + expression + " AS larder_audit" + strconv.Itoa(st.cells)
+		st.cells++
+		return st.cells - 1
 	}
 	st.audit.matches = add("COUNT(*)")
 	for i, v := range w.key {
@@ -77,8 +77,8 @@ func (w *sqlWriter) auditedPage() string {
 			continue
 		}
 		for _, witness := range w.witnesses(i) {
-			hidden := add("CASE WHEN COUNT(*) = 0 THEN " + witness + " END")
-			st.audit.witnesses = append(st.audit.witnesses, witnessColumn{hidden: hidden, sortColumn: i})
+			cell := add("CASE WHEN COUNT(*) = 0 THEN " + witness + " END")
+			st.audit.witnesses = append(st.audit.witnesses, witnessColumn{cell: cell, sortColumn: i})
 		}
 	}
 	everyColumn := func(int) bool { return true }
@@ -113,11 +113,11 @@ func (w *sqlWriter) witnesses(i int) []string {
 	return witnesses
 }
 
-// checkCursor examines the first row of a guarded statement, whose hidden
-// columns have been read. It reports whether that row belongs to the page.
+// checkCursor examines the first row of a guarded statement, whose cells have
+// been read. It reports whether that row belongs to the page.
 func (q *Query) checkCursor(row *keyedRow) (keep bool, err error) {
 	st, from := q.statement, q.request.from
-	present := st.audit == nil || row.hidden[st.audit.present].src != nil
+	present := st.audit == nil || !row.cells[st.audit.present].isNull
 	isBoundary := false
 	if present && st.startsAtBoundary {
 		key, err := row.key()
@@ -148,11 +148,11 @@ func (q *Query) needsAudit() error {
 // the wrong place.
 func (q *Query) checkFindings(row *keyedRow) error {
 	l, audit, key := q.request.list, q.statement.audit, q.request.from.key
-	if matches, ok := row.hidden[audit.matches].src.(int64); ok && matches > 1 {
+	if matches, ok := row.cells[audit.matches].src.(int64); ok && matches > 1 {
 		return l.tieError(key)
 	}
 	for _, w := range audit.witnesses {
-		witness, err := row.convert(w.sortColumn, row.hidden[w.hidden].value(), nil)
+		witness, err := row.convert(w.sortColumn, row.cells[w.cell].value(), nil)
 		if err != nil {
 			return err
 		}
@@ -161,7 +161,7 @@ func (q *Query) checkFindings(row *keyedRow) error {
 				l.order[w.sortColumn].name, l.dialect.exactValueAdvice())
 		}
 	}
-	if audit.near == 0 || row.hidden[audit.near].src == nil {
+	if audit.near == 0 || row.cells[audit.near].isNull {
 		return nil
 	}
 	if last := len(key) - 1; key[last].isExcerpt() {

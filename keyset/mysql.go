@@ -33,6 +33,31 @@ func (p precautions) needsLargerSortBuffer(err error) bool {
 	return err != nil && p.sortLength == defaultSortLength && strings.Contains(err.Error(), "Out of sort memory")
 }
 
+// cursorSizes returns the sizes in bytes of the values that a page starts from.
+func cursorSizes(request *pageRequest) []int {
+	sizes := make([]int, len(request.list.order))
+	for i, v := range request.from.key {
+		sizes[i] = len(v.data)
+		if v.isExcerpt() {
+			sizes[i] = maxSortLength // The whole may be of any size.
+		}
+	}
+	return sizes
+}
+
+// checkSortLength returns an error if the server may have put this row and the
+// one before it in the wrong order.
+func (r *keyedRow) checkSortLength() error {
+	care := r.query.precautions
+	for i, previous := range r.previousSizes {
+		size := r.cells[i].size()
+		if care.isOverlong(previous) && care.isOverlong(size) {
+			return longerSortError(care, r.list.order[i].name, size)
+		}
+	}
+	return nil
+}
+
 // longerSortError asks for a sort length that covers a value of size bytes.
 func longerSortError(care precautions, column string, size int) error {
 	reason := fmt.Sprintf("sort column %q has values of %d bytes, and the server sorts on only a part of them", column, size)
@@ -100,7 +125,7 @@ func (w *sqlWriter) mysqlTypedUnion(branches [][]span) string {
 	for i := range columns {
 		columns[i] = w.column(i)
 	}
-	w.result.hidden += len(columns)
+	w.result.cells += len(columns)
 	return w.selectList() + ", types.*" + w.union(branches) +
 		" LEFT JOIN (SELECT " + strings.Join(columns, ", ") + w.from() + " LIMIT 0) AS types ON FALSE" +
 		w.orderBy(w.pageOrder()) + w.limitClause()
@@ -123,7 +148,7 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 	for i, c := range order {
 		var typeName string
 		for _, t := range types { // The last match counts: see mysqlTypedUnion.
-			if strings.EqualFold(t.Name(), c.name) {
+			if namesColumn(t.Name(), c.name) {
 				typeName = strings.TrimPrefix(t.DatabaseTypeName(), "UNSIGNED ")
 			}
 		}
@@ -152,8 +177,11 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 
 // mysqlValue turns the text that MySQL sent into a value of kind k.
 func mysqlValue(src any, k kind) (value, error) {
+	if n, ok := src.(uint64); ok {
+		src = strconv.FormatUint(n, 10)
+	}
 	v, err := valueOf(src)
-	if err != nil || v.kind == kindNull {
+	if err != nil || v.kind == kindNull || v.kind == kindInt || v.kind == kindFloat {
 		return v, err
 	}
 	switch k {

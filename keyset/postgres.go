@@ -2,7 +2,7 @@ package keyset
 
 import (
 	"bytes"
-	"strconv"
+	"fmt"
 	"time"
 )
 
@@ -25,8 +25,8 @@ func (w *sqlWriter) addTextColumns() {
 	st.texts = make([]int, len(w.order))
 	for i := range w.order {
 		if w.firstPage() || mayNeedText(w.key[i]) {
-			st.texts[i] = st.hidden
-			st.hidden++
+			st.texts[i] = st.cells
+			st.cells++
 		}
 	}
 }
@@ -69,16 +69,22 @@ func isUUIDOrInfinity(text []byte) bool {
 // postgresTime writes t for a timestamptz, which reads the instant, and for a
 // timestamp or date, which read the wall clock. Neither involves a Go zone.
 func postgresTime(t time.Time) []byte {
-	year, era := t.Year(), ""
+	text := make([]byte, 0, 40)
+	year := t.Year()
+	if _, offset := t.Zone(); 1 <= year && year <= 9999 && offset%3600 == 0 {
+		// The same text as below, by way of the one layout that Go writes quickly.
+		text = t.Truncate(time.Microsecond).AppendFormat(text, time.RFC3339Nano)
+		text[len("2006-01-02")] = ' '
+		if offset == 0 {
+			return append(text[:len(text)-len("Z")], "+00"...)
+		}
+		return text[:len(text)-len(":00")]
+	}
+	era := ""
 	if year < 1 {
 		year, era = 1-year, " BC"
 	}
-	text := make([]byte, 0, 48)
-	for digits := 1000; digits > year; digits /= 10 {
-		text = append(text, '0')
-	}
-	text = strconv.AppendInt(text, int64(year), 10)
-	text = t.AppendFormat(text, "-01-02 15:04:05.999999-07:00:00")
+	text = t.AppendFormat(fmt.Appendf(text, "%04d", year), "-01-02 15:04:05.999999-07:00:00")
 	return append(bytes.TrimSuffix(text, []byte(":00:00")), era...)
 }
 

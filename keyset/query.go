@@ -27,7 +27,7 @@ func (l *List) Build(r Request, query string, args ...any) (*Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return request.build(precautions{audit: true, sortLength: longSortLength})
+	return request.build(precautions{audit: true, copyKeys: true, sortLength: longSortLength})
 }
 
 // pageRequest is a Request that has been checked, with its cursor opened.
@@ -44,6 +44,7 @@ type pageRequest struct {
 // precautions are what a statement does beyond the usual, at a cost.
 type precautions struct {
 	audit      bool // see guard.go
+	copyKeys   bool // every sort value has a hidden column; see keyedRow
 	sortLength int  // see mysql.go
 }
 

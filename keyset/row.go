@@ -3,48 +3,63 @@ package keyset
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
+	"time"
 )
 
 // Row is the current row. Scan takes one destination for each column of the
 // user's query.
 type Row interface{ Scan(dest ...any) error }
 
-// Rows is the result of a Query, such as *sql.Rows or pgx.Rows. For [Struct] it
-// also needs the Columns method of the one or the FieldDescriptions method of
-// the other.
+// Rows is the result of a Query, such as *sql.Rows or pgx.Rows. [Struct] also
+// needs the Columns method of the one or the FieldDescriptions method of the
+// other, and without them [FetchWith] and [Walk] run two statements a page.
 type Rows interface {
 	Row
 	Next() bool
 	Err() error
 }
 
-// keyedRow is the Row that scan functions see. It takes the sort values out of
-// the hidden columns, so a cursor never depends on the user's own types.
+// keyedRow is the Row that scan functions see. It keeps the hidden columns from
+// them, and reads the sort values for itself, so that a cursor never depends on
+// the user's own types.
+//
+// A sort value comes from a hidden copy of its column, or, where the statement
+// says that it is read in place, from a second Scan of the user's column. That
+// is done only for the rows that need it, which is much cheaper.
 type keyedRow struct {
-	rows    Rows
-	query   *Query
-	list    *List
-	hidden  []cell // as of the last scan; the sort values come first
-	dest    []any  // the user's destinations, then the hidden cells
-	scanned bool   // Scan has succeeded on the current row
+	rows  Rows
+	query *Query
+	list  *List
 
-	mapper any // what Struct keeps from row to row
+	cells   []cell // as of the last scan; see statement
+	hidden  []any  // the cells that have a hidden column
+	inPlace []int  // for each sort column that is read in place, the user's column; else -1
+	dest    []any  // the user's destinations, then hidden
+	keyDest []any  // destinations that fill only the cells
+
+	wantKey bool // key will be called for the current row
+	scanned bool // Scan has succeeded on the current row
+	mapper  any  // what Struct keeps from row to row
 
 	// These are for MySQL only.
 	kinds         []kind // what each sort value's text stands for
+	wantSizes     bool   // the sort values may be long, so every row's are measured
 	previousSizes []int  // of the sort values of the previous item, or of the cursor
 }
 
 func newKeyedRow(q *Query, rows Rows) *keyedRow {
-	r := &keyedRow{rows: rows, query: q, list: q.request.list, hidden: make([]cell, q.statement.hidden)}
-	if r.list.dialect == MySQL {
-		r.previousSizes = make([]int, len(r.list.order))
-		for i, v := range q.request.from.key {
-			r.previousSizes[i] = len(v.data)
-			if v.isExcerpt() {
-				r.previousSizes[i] = maxSortLength // The whole may be of any size.
-			}
+	r := &keyedRow{rows: rows, query: q, list: q.request.list, cells: make([]cell, q.statement.cells)}
+	r.hidden = make([]any, 0, len(r.cells))
+	for i := range r.cells {
+		if !q.statement.readsInPlace(i) {
+			r.hidden = append(r.hidden, &r.cells[i])
 		}
+	}
+	if r.list.dialect == MySQL {
+		r.previousSizes = cursorSizes(q.request)
+		r.wantSizes = slices.ContainsFunc(q.request.from.key, mayBeLong)
 	}
 	return r
 }
@@ -53,31 +68,133 @@ func newKeyedRow(q *Query, rows Rows) *keyedRow {
 func (r *keyedRow) next() (bool, error) {
 	if r.scanned {
 		for i := range r.previousSizes {
-			r.previousSizes[i] = r.hidden[i].size()
+			r.previousSizes[i] = r.cells[i].size()
 		}
 	}
 	r.scanned = false
 	if !r.rows.Next() {
 		return false, r.rows.Err()
 	}
-	var err error
-	if r.list.dialect == MySQL && r.kinds == nil {
+	return true, nil
+}
+
+// describe learns what it needs about the columns. Some drivers tell that only
+// once there is a row.
+func (r *keyedRow) describe() error {
+	if r.list.dialect == MySQL {
+		var err error
 		r.kinds, err = mysqlKinds(r.rows, r.list.order)
+		if err != nil {
+			return err
+		}
 	}
-	return err == nil, err
+	if len(r.hidden) == len(r.cells) {
+		return nil
+	}
+	columns, err := r.Columns()
+	if err != nil {
+		return r.query.needsCopies()
+	}
+	r.inPlace = make([]int, len(r.list.order))
+	for i, c := range r.list.order {
+		r.inPlace[i] = -1
+		if !r.query.statement.readsInPlace(i) {
+			continue
+		}
+		r.inPlace[i] = r.findColumn(columns, c.name)
+		if r.inPlace[i] < 0 {
+			return r.query.needsCopies()
+		}
+	}
+	r.setWidth(len(columns))
+	return nil
+}
+
+func (r *keyedRow) findColumn(columns []string, name string) int {
+	if r.list.dialect == Postgres {
+		return slices.Index(columns, name)
+	}
+	return slices.IndexFunc(columns, func(column string) bool { return namesColumn(column, name) })
+}
+
+// namesColumn reports whether a MySQL or SQLite driver means the column name by
+// reported. With the option columnsWithAlias, it puts the table first.
+func namesColumn(reported, name string) bool {
+	return strings.EqualFold(reported, name) ||
+		strings.EqualFold(strings.TrimPrefix(reported, "q."), name) ||
+		strings.EqualFold(strings.TrimPrefix(reported, "types."), name)
+}
+
+func (q *Query) needsCopies() error {
+	care := q.precautions
+	care.copyKeys = true
+	return &retryError{with: care, reason: "the sort values cannot be read from the query's own columns"}
+}
+
+// setWidth records how many columns the user's query has.
+func (r *keyedRow) setWidth(columns int) {
+	r.dest = append(make([]any, columns, columns+len(r.hidden)), r.hidden...)
+	r.keyDest = slices.Clone(r.dest)
+	// pgx skips a nil destination, and would plan its scan anew for any other.
+	if _, isPgx := r.rows.(interface{ RawValues() [][]byte }); !isPgx {
+		for i := range columns {
+			r.keyDest[i] = discard{}
+		}
+	}
+	for i, column := range r.inPlace {
+		if column >= 0 {
+			r.keyDest[column] = &r.cells[i]
+		}
+	}
 }
 
 // Scan implements Row.
 func (r *keyedRow) Scan(dest ...any) error {
-	r.setWidth(len(dest))
+	if r.dest == nil {
+		r.setWidth(len(dest))
+	}
+	if columns := len(r.dest) - len(r.hidden); len(dest) != columns {
+		return fmt.Errorf("keyset: scan into your %d destinations: the query has %d columns", len(dest), columns)
+	}
+	// This comes first, because no Scan may follow one into a sql.RawBytes.
+	if r.inPlace != nil && (r.wantKey || r.wantSizes || r.couldMissNull(dest)) {
+		if err := r.scanCells(); err != nil {
+			return err
+		}
+	}
 	copy(r.dest, dest)
-	if err := r.scan(); err != nil {
+	if err := r.scan(r.dest); err != nil {
 		return err
 	}
 	if err := r.checkNulls(); err != nil {
 		return err
 	}
 	r.scanned = true
+	return nil
+}
+
+// couldMissNull reports whether dest may accept a NULL that the list forbids.
+func (r *keyedRow) couldMissNull(dest []any) bool {
+	for i, column := range r.inPlace {
+		if column < 0 || r.list.order[i].nullable {
+			continue
+		}
+		switch dest[column].(type) {
+		case *int64, *int32, *int, *uint64, *uint, *float64, *string, *time.Time:
+		default:
+			return true
+		}
+	}
+	return false
+}
+
+// scanCells reads only the cells. The width must have been set.
+func (r *keyedRow) scanCells() error { return r.scan(r.keyDest) }
+
+func (r *keyedRow) scan(dest []any) error {
+	if err := r.rows.Scan(dest...); err != nil {
+		return fmt.Errorf("keyset: scan into your %d destinations and %d added for the cursor: %w", len(dest)-len(r.hidden), len(r.hidden), err)
+	}
 	return nil
 }
 
@@ -94,7 +211,7 @@ func (r *keyedRow) Columns() ([]string, error) {
 }
 
 // DriverRows returns the driver's own rows, and how many columns follow the
-// user's in them. Packages keysetpgx and keysetgorm find it by its signature.
+// user's in them. Package keysetpgx finds it by its signature.
 func (r *keyedRow) DriverRows() (rows Rows, hidden int) { return r.rows, len(r.hidden) }
 
 // columnNames asks the rows of database/sql or of pgx for their columns.
@@ -110,134 +227,7 @@ func columnNames(rows Row) ([]string, error) {
 	fields := method.Call(nil)[0]
 	names := make([]string, fields.Len())
 	for i := range names {
-		names[i] = fmt.Sprintf("%s", fields.Index(i).FieldByName("Name"))
+		names[i] = fields.Index(i).FieldByName("Name").String()
 	}
 	return names, nil
 }
-
-// setWidth makes room for that many of the user's destinations.
-func (r *keyedRow) setWidth(columns int) {
-	if len(r.dest) == columns+len(r.hidden) {
-		return
-	}
-	r.dest = make([]any, columns, columns+len(r.hidden))
-	for i := range r.hidden {
-		r.dest = append(r.dest, &r.hidden[i])
-	}
-}
-
-// scanHidden reads only the hidden columns. The width must have been set.
-func (r *keyedRow) scanHidden() error {
-	for i := range len(r.dest) - len(r.hidden) {
-		r.dest[i] = discard{}
-	}
-	return r.scan()
-}
-
-func (r *keyedRow) scan() error {
-	if err := r.rows.Scan(r.dest...); err != nil {
-		return fmt.Errorf("keyset: scan into your %d destinations and %d added for the cursor: %w", len(r.dest)-len(r.hidden), len(r.hidden), err)
-	}
-	return nil
-}
-
-// checkNulls refuses a NULL in a sort column that was not declared nullable.
-func (r *keyedRow) checkNulls() error {
-	for i, c := range r.list.order {
-		if r.hidden[i].src == nil && !c.nullable {
-			return fmt.Errorf("keyset: sort column %q holds a NULL; declare it with NullsFirst or NullsLast, or filter the NULLs out", c.name)
-		}
-	}
-	return nil
-}
-
-// checkSortLength returns an error if MySQL may have put this row and the one
-// before it in the wrong order.
-func (r *keyedRow) checkSortLength() error {
-	care := r.query.precautions
-	for i, previous := range r.previousSizes {
-		size := r.hidden[i].size()
-		if care.isOverlong(previous) && care.isOverlong(size) {
-			return longerSortError(care, r.list.order[i].name, size)
-		}
-	}
-	return nil
-}
-
-// key returns the sort values of the row that was scanned last.
-func (r *keyedRow) key() ([]value, error) {
-	if err := r.checkNulls(); err != nil {
-		return nil, err
-	}
-	texts := r.query.statement.texts
-	key := make([]value, len(r.list.order))
-	for i := range key {
-		var text any
-		if texts != nil && texts[i] != 0 {
-			text = r.hidden[texts[i]].value()
-		}
-		var err error
-		key[i], err = r.convert(i, r.hidden[i].value(), text)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return key, nil
-}
-
-// convert turns what the driver returned for sort column i into a value.
-func (r *keyedRow) convert(i int, src, text any) (v value, err error) {
-	switch r.list.dialect {
-	case Postgres:
-		v, err = postgresValue(src, text)
-	case MySQL:
-		v, err = mysqlValue(src, r.kinds[i])
-	default:
-		v, err = valueOf(src)
-	}
-	if err != nil {
-		return value{}, fmt.Errorf("keyset: sort column %q: %w", r.list.order[i].name, err)
-	}
-	return v, nil
-}
-
-// cell holds what the driver returned for a hidden column. Most rows need no
-// cursor, so converting it is left to key.
-type cell struct {
-	src   any
-	bytes []byte // a copy of src, if that is the driver's own buffer
-}
-
-// Scan implements sql.Scanner.
-func (c *cell) Scan(src any) error {
-	c.src = src
-	if b, ok := src.([]byte); ok {
-		c.bytes = append(c.bytes[:0], b...)
-	}
-	return nil
-}
-
-func (c *cell) value() any {
-	if _, ok := c.src.([]byte); ok {
-		return c.bytes
-	}
-	return c.src
-}
-
-// size returns the length in bytes of a value that arrived as text or bytes.
-func (c *cell) size() int {
-	switch src := c.src.(type) {
-	case []byte:
-		return len(src)
-	case string:
-		return len(src)
-	default:
-		return 0
-	}
-}
-
-// discard is a destination that ignores its column.
-type discard struct{}
-
-// Scan implements sql.Scanner.
-func (discard) Scan(any) error { return nil }

@@ -25,7 +25,11 @@ func (w *sqlWriter) isNull(i int) bool { return w.key[i].kind == kindNull }
 
 func (w *sqlWriter) statement() *statement {
 	st := &w.result
-	st.hidden = len(w.order)
+	st.cells = len(w.order)
+	st.inPlace = make([]bool, len(w.order))
+	for i := range w.order {
+		st.inPlace[i] = w.canReadInPlace(i)
+	}
 	if w.dialect == Postgres {
 		w.addTextColumns()
 	}
@@ -46,6 +50,30 @@ func (w *sqlWriter) statement() *statement {
 		st.sql = "WITH larder_rows AS NOT MATERIALIZED (" + w.source.text() + ") " + st.sql
 	}
 	return new(*st) // A copy, so that the cache does not keep the writer and its sort values.
+}
+
+// canReadInPlace reports whether the user's own column gives sort value i
+// exactly. Outside PostgreSQL, drivers convert some types, above all times, so
+// the cursor's value must show that the column has another.
+func (w *sqlWriter) canReadInPlace(i int) bool {
+	switch {
+	case w.copyKeys:
+		return false
+	case w.dialect == Postgres:
+		return true
+	case w.firstPage():
+		return false
+	}
+	switch v := w.key[i]; v.kind {
+	case kindInt, kindDecimal, kindBytes:
+		return true
+	case kindFloat:
+		return w.dialect == SQLite
+	case kindText:
+		return w.dialect == MySQL || v.variant() != variantYear
+	default:
+		return false
+	}
 }
 
 // page selects the rows of the page, and one more that shows whether it is the last.
@@ -104,14 +132,17 @@ func (w *sqlWriter) pageOrder() []Column {
 func (w *sqlWriter) selectList() string {
 	list := "SELECT q.*"
 	for i := range w.order {
+		if w.result.inPlace[i] {
+			continue
+		}
 		value := w.dialect.verbatim(w.column(i))
 		if ambiguous := w.inRepeatedHour(i); ambiguous != "" {
 			value = "IF(" + ambiguous + ", '', " + value + ")"
 		}
 		list += ", " + value + " AS larder_key" + strconv.Itoa(i)
 	}
-	for i, hidden := range w.result.texts {
-		if hidden != 0 {
+	for i, cell := range w.result.texts {
+		if cell != 0 {
 			list += ", " + postgresText(w.column(i)) + " AS larder_text" + strconv.Itoa(i)
 		}
 	}

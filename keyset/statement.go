@@ -16,17 +16,21 @@ type statementKey struct {
 
 // statement is the SQL for all the pages that share a statementKey.
 //
-// Its result has the user's columns, followed by hidden ones: the sort values,
-// and then those that texts and audit describe.
+// Besides the user's columns, each row has cells that only this package reads:
+// the sort values, and then those that texts and audit describe. A cell is a
+// hidden column after the user's, unless it is a sort value that is read in place.
 type statement struct {
-	sql    string
-	params []int // each argument's index in: the query's arguments, then the sort values
-	hidden int   // how many columns follow the user's
-	texts  []int // for each sort column, the hidden column with its text, or 0; see postgres.go
+	sql     string
+	params  []int // each argument's index in: the query's arguments, then the sort values
+	cells   int
+	inPlace []bool // for each sort column; see keyedRow
+	texts   []int  // for each sort column, the cell with its text, or 0; see postgres.go
 
 	startsAtBoundary bool          // the row that the cursor points at is expected first
 	audit            *auditColumns // nil unless the statement audits the cursor
 }
+
+func (s *statement) readsInPlace(cell int) bool { return cell < len(s.inPlace) && s.inPlace[cell] }
 
 // maxStatements bounds the cache when queries are assembled per request.
 const maxStatements = 512

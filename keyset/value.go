@@ -85,6 +85,7 @@ const (
 	variantUUID         = 1
 	variantQuestionMark = 2 // MySQL sends "?" for a character that the connection's charset lacks
 	variantZeroDate     = 3
+	variantYear         = 4 // text that starts as a date does
 )
 
 // variant is all that the SQL depends on in v, apart from its kind. For a
@@ -98,6 +99,8 @@ func (v value) variant() byte {
 		return variantUUID
 	case v.kind == kindText && slices.Contains(v.data, '?'):
 		return variantQuestionMark
+	case v.kind == kindText && len(v.data) > 4 && v.data[4] == '-':
+		return variantYear
 	case v.isZeroDate():
 		return variantZeroDate
 	default:

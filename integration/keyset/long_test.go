@@ -43,7 +43,8 @@ func TestLongValuesThatDifferAtTheEndAppearOnce(t *testing.T) {
 		}
 		for _, long := range starts {
 			db.fill(db.longText(), quoted(long+"c", long+"a", long+"d", long+"b", long+"a", "")...)
-			db.table(keyset.Asc("v"), byID).yields([]int64{6, 2, 5, 4, 1, 3})
+			db.table(keyset.Asc("v"), byID).walksThrough([]int64{6, 2, 5, 4, 1, 3}, 1)
+			db.table(keyset.Desc("v"), byID).walksThrough([]int64{3, 1, 4, 2, 5, 6}, 2)
 		}
 	})
 }

@@ -360,10 +360,15 @@ func (l listing) walk(limit int, backward bool) (ids []int64, err error) {
 // unpaged query.
 func (l listing) walksLike(orderBy string, limit int) {
 	l.db.t.Helper()
-	want := l.unpaged(orderBy)
+	l.walksThrough(l.unpaged(orderBy), limit)
+}
+
+func (l listing) walksThrough(want []int64, limit int) {
+	l.db.t.Helper()
+	want = slices.Clone(want)
 	for _, backward := range []bool{false, true} {
 		if got, err := l.walk(limit, backward); err != nil || !slices.Equal(got, want) {
-			l.db.t.Fatalf("%s by %s, backward %t: got %v, %v; want %v", l.query, orderBy, backward, got, err, want)
+			l.db.t.Fatalf("%s, backward %t: got %v, %v; want %v", l.query, backward, got, err, want)
 		}
 		slices.Reverse(want)
 	}

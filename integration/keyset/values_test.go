@@ -129,7 +129,7 @@ func TestYearsOfOneAndFiveDigitsAppearOnce(t *testing.T) {
 }
 
 func TestMySQLTypesThatCompareOutOfOrderAreRefusedByName(t *testing.T) {
-	onEach(t, []setup{mariadb, mysql}, func(_ *testing.T, db database) {
+	onEach(t, []setup{mariadb, mysql, mariadb.with("columnsWithAlias=true"), mysql.with("columnsWithAlias=true")}, func(_ *testing.T, db database) {
 		for columnType, literals := range map[string][]string{
 			"ENUM('z', 'a')": {"'z'", "'a'", "NULL"},
 			"SET('z', 'a')":  {"'z'", "'a'", "NULL"},
@@ -218,6 +218,12 @@ func TestSQLiteTimesInMixedSpellingsAppearOnce(t *testing.T) {
 	for i, at := range []time.Time{now, now, now.UTC(), now.UTC().Truncate(time.Second)} {
 		db.exec("INSERT INTO t VALUES (?, ?)", 10+i, at)
 	}
+	db.matchesBothWays()
+}
+
+func TestSQLiteTimesAmongIntegersAppearOnce(t *testing.T) {
+	db := open(t, sqlite)
+	db.fill("DATETIME", "1", "2", "'2026-01-01 00:00:00'", "'2026-01-01T00:00:00Z'", "3")
 	db.matchesBothWays()
 }
 

@@ -172,6 +172,24 @@ func TestRowCursorLeadsToTheRowsOnEitherSide(t *testing.T) {
 	})
 }
 
+func TestWalkTakesRowsThatDoNotTellTheirColumns(t *testing.T) {
+	onEach(t, []setup{postgres, sqlite}, func(t *testing.T, db database) {
+		db.fill("TEXT", "'c'", "'a'", "'b'")
+		run := func(q *keyset.Query, collect func(keyset.Rows) error) error {
+			rows := must(db.Query(q.SQL, q.Args...))
+			defer rows.Close()
+			return collect(bareRows{rows})
+		}
+		var got []int64
+		for id, err := range keyset.Walk(db.list(keyset.Asc("v"), byID).WithLimits(1, 1), run, scanID(2), "SELECT id, v FROM t") {
+			got = append(got, must(id, err))
+		}
+		if !slices.Equal(got, []int64{2, 3, 1}) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
 func TestRowCursorsRefuseATieInsideThePage(t *testing.T) {
 	db := open(t, sqlite)
 	db.fill("INT", "1", "2", "2", "3")

@@ -85,8 +85,8 @@ func (s *Server) DSN(t testing.TB) string {
 	return dsn
 }
 
-// StopAll stops the servers that were started and removes their files.
-// Defer it in TestMain or main.
+// StopAll stops the servers that were started and removes their files. They
+// start again if they are used. Defer it in TestMain or main.
 func StopAll() {
 	for _, s := range []*Server{Postgres, MariaDB, MySQL, SQLite} {
 		if s.admin != nil {
@@ -96,5 +96,6 @@ func StopAll() {
 			s.stop()
 		}
 		os.RemoveAll(s.dir)
+		*s = Server{Driver: s.Driver, start: s.start, dsn: s.dsn}
 	}
 }
