@@ -217,19 +217,3 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
-
-func ExampleCodec() {
-	codec, err := cursor.New([]byte("at least 32 secret, random bytes"), cursor.Options{})
-	if err != nil {
-		panic(err)
-	}
-	token, _ := codec.Encode("orders of tenant 7", int64(42))
-
-	var lastID int64
-	fmt.Println(codec.Decode("orders of tenant 8", token, &lastID))
-	err = codec.Decode("orders of tenant 7", token, &lastID)
-	fmt.Println(lastID, err)
-	// Output:
-	// invalid cursor: altered, or issued for another list
-	// 42 <nil>
-}

@@ -45,7 +45,7 @@ type keyedRow struct {
 
 	// These are for MySQL only.
 	kinds         []kind // what each sort value's text stands for
-	wantSizes     bool   // the sort values may be long, so every row's are measured
+	wantSizes     bool   // a value that is read in place may be long, so every row's is measured
 	previousSizes []int  // of the sort values of the previous item, or of the cursor
 }
 
@@ -59,7 +59,9 @@ func newKeyedRow(q *Query, rows Rows) *keyedRow {
 	}
 	if r.list.dialect == MySQL {
 		r.previousSizes = cursorSizes(q.request)
-		r.wantSizes = slices.ContainsFunc(q.request.from.key, mayBeLong)
+		for i, v := range q.request.from.key {
+			r.wantSizes = r.wantSizes || mayBeLong(v) && q.statement.readsInPlace(i)
+		}
 	}
 	return r
 }
@@ -166,6 +168,7 @@ func (r *keyedRow) Scan(dest ...any) error {
 	if err := r.scan(r.dest); err != nil {
 		return err
 	}
+	r.noteNilPointers(dest)
 	if err := r.checkNulls(); err != nil {
 		return err
 	}
@@ -173,7 +176,8 @@ func (r *keyedRow) Scan(dest ...any) error {
 	return nil
 }
 
-// couldMissNull reports whether dest may accept a NULL that the list forbids.
+// couldMissNull reports whether dest may take a NULL that the list forbids,
+// and show no sign of it.
 func (r *keyedRow) couldMissNull(dest []any) bool {
 	for i, column := range r.inPlace {
 		if column < 0 || r.list.order[i].nullable {
@@ -181,11 +185,28 @@ func (r *keyedRow) couldMissNull(dest []any) bool {
 		}
 		switch dest[column].(type) {
 		case *int64, *int32, *int, *uint64, *uint, *float64, *string, *time.Time:
+			// A NULL fails the scan.
 		default:
-			return true
+			if !isPointerToPointer(dest[column]) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// noteNilPointers finds the NULLs that were scanned into pointers, as GORM scans all columns.
+func (r *keyedRow) noteNilPointers(dest []any) {
+	for i, column := range r.inPlace {
+		if column >= 0 && isPointerToPointer(dest[column]) {
+			r.cells[i].isNull = reflect.ValueOf(dest[column]).Elem().IsNil()
+		}
+	}
+}
+
+func isPointerToPointer(dest any) bool {
+	v := reflect.ValueOf(dest)
+	return v.Kind() == reflect.Pointer && v.Elem().Kind() == reflect.Pointer
 }
 
 // scanCells reads only the cells. The width must have been set.

@@ -69,6 +69,20 @@ func TestUndeclaredNullIsAnErrorThatNamesTheColumn(t *testing.T) {
 	})
 }
 
+func TestUndeclaredNullInsideAPageIsAnErrorWhateverItIsScannedInto(t *testing.T) {
+	onEach(t, []setup{postgres, nativePgx}, func(t *testing.T, db database) {
+		db.fill("INT", "1", "NULL", "3")
+		for _, dest := range []any{new(int), new(*int), new(any), new(sql.NullInt64)} {
+			scan := func(row keyset.Row) (id int64, err error) {
+				err = row.Scan(&id, dest)
+				return id, err
+			}
+			_, err := fetch(db, db.list(keyset.Asc("id"), keyset.Asc("v").Unique()), keyset.Request{}, scan, "SELECT id, v FROM t")
+			wantError(t, err, "NULL")
+		}
+	})
+}
+
 func TestTieInAUniqueColumnIsAnErrorThatNamesIt(t *testing.T) {
 	onEachDatabase(t, func(_ *testing.T, db database) {
 		db.fill("INT", "1", "2", "2", "3")

@@ -88,7 +88,7 @@ func (f *finder[T]) fetch(db *gorm.DB) error {
 			return err
 		}
 		defer rows.Close()
-		f.page.Items = make([]T, 0, 1)
+		f.page.Items = make([]T, 0, min(max(f.request.Limit, 1), 128)) // GORM keeps a destination that has room.
 		scanner.reset(rows)
 		defer scanner.finish()
 		return collect(rows)

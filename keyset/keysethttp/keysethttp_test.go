@@ -71,3 +71,37 @@ func TestLinkKeepsTheFilterAndEscapesIt(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestLinkKeepsParametersThatNetURLWouldDrop(t *testing.T) {
+	for query, want := range map[string]string{
+		"tags=a;b&q=100%":             "&tags=a;b&q=100%",
+		"b=2&flag&%63ursor=old&b=1&&": "&b=2&flag&b=1",
+		"ids[]=1&q=a+b%20c&cursor=%z": "&ids[]=1&q=a+b%20c",
+		"q=é #\r\n":                   "&q=%C3%A9%20%23%0D%0A",
+	} {
+		got := keysethttp.Link(&url.URL{RawQuery: query}, keyset.PageInfo{NextCursor: new("n")})
+		if got != "<?cursor=n"+want+`>; rel="next"` {
+			t.Errorf("%q: got %s, want the parameters %s", query, got, want)
+		}
+	}
+}
+
+func TestLinkStaysWithinWhatProxiesAllow(t *testing.T) {
+	info := keyset.PageInfo{NextCursor: new("n"), PreviousCursor: new("p")}
+	for length, want := range map[int][2]bool{1700: {true, true}, 3000: {true, false}, 5000: {false, false}} {
+		link := keysethttp.Link(&url.URL{RawQuery: "q=" + strings.Repeat("x", length)}, info)
+		if got := [2]bool{strings.Contains(link, `"next"`), strings.Contains(link, `"prev"`)}; got != want || len(link) > 3584 {
+			t.Errorf("a query of %d bytes: got %d bytes, with next and prev %v", length, len(link), got)
+		}
+	}
+}
+
+func TestSortThatCannotBeDecodedIsA400(t *testing.T) {
+	if spec, err := keysethttp.ParseSort(&url.URL{RawQuery: "sort=-a%2Cb"}); spec != "-a,b" || err != nil {
+		t.Errorf("got %q, %v", spec, err)
+	}
+	_, err := keysethttp.ParseSort(&url.URL{RawQuery: "sort=%zz"})
+	if w := httptest.NewRecorder(); !keysethttp.WriteProblem(w, err) || w.Code != http.StatusBadRequest {
+		t.Errorf("got %d for %v", w.Code, err)
+	}
+}

@@ -9,13 +9,13 @@ type PageInfo = components["schemas"]["PageInfo"];
 assert(process.env.SHOP_URL, "set SHOP_URL to the address of a running shop");
 const shop = createClient<paths>({ baseUrl: process.env.SHOP_URL });
 
-function getOrders(tenant: number, cursor?: string) {
-  return shop.GET("/tenants/{id}/orders", { params: { path: { id: tenant }, query: { cursor, limit: 100 } } });
+function getOrders(tenant: number, cursor?: string, sort?: string) {
+  return shop.GET("/tenants/{id}/orders", { params: { path: { id: tenant }, query: { cursor, sort, limit: 100 } } });
 }
 
-async function* pages(tenant: number, direction: "nextCursor" | "previousCursor", cursor?: string) {
+async function* pages(tenant: number, direction: "nextCursor" | "previousCursor", cursor?: string, sort?: string) {
   do {
-    const { data, error } = await getOrders(tenant, cursor);
+    const { data, error } = await getOrders(tenant, cursor, sort);
     assert(data, error?.detail);
     const info: PageInfo = data.pageInfo;
     yield { orders: data.items, info };
@@ -52,4 +52,15 @@ for (let tenant = 1; tenant <= 10; tenant++) {
   assert.equal(foreign.error?.status, 400);
 }
 assert.equal(ids.size, 100_000);
-console.log(`walked ${ids.size} orders, forwards and backwards`);
+
+const dearestFirst: Order[] = [];
+for await (const { orders } of pages(1, "nextCursor", undefined, "-total_cents,created_at")) {
+  dearestFirst.push(...orders);
+}
+const byTotalThenTime = (a: Order, b: Order) =>
+  b.totalCents - a.totalCents || Date.parse(a.createdAt) - Date.parse(b.createdAt);
+assert.deepEqual(dearestFirst, [...dearestFirst].sort(byTotalThenTime));
+assert.equal(new Set(dearestFirst.map((order) => order.id)).size, 10_000);
+assert.equal((await getOrders(1, undefined, "tenant_id")).error?.status, 400);
+
+console.log(`walked ${ids.size} orders forwards and backwards, and ${dearestFirst.length} by total`);

@@ -27,14 +27,13 @@ type Order struct {
 
 const selectOrders = "SELECT id, tenant_id, total_cents, created_at FROM orders WHERE tenant_id = ?"
 
-func scanOrder(row keyset.Row) (o Order, err error) {
-	err = row.Scan(&o.ID, &o.TenantID, &o.TotalCents, &o.CreatedAt)
-	return o, err
-}
+// sortable are the columns that a client may name in ?sort=.
+var sortable = []keyset.Column{keyset.Asc("created_at"), keyset.Asc("total_cents")}
 
 type listInput struct {
 	TenantID int64 `path:"id"`
 	keysethuma.Params
+	keysethuma.SortParams
 }
 
 // Mount serves GET /tenants/{id}/orders from the database that Seed made.
@@ -59,12 +58,17 @@ func Mount(api huma.API, dbPath string, appKey []byte) (io.Closer, error) {
 
 	huma.Register(api, huma.Operation{
 		OperationID: "list-orders",
-		Summary:     "List a tenant's orders, newest first",
+		Summary:     "List a tenant's orders",
+		Description: "The newest come first, unless sort names created_at or total_cents.",
 		Method:      http.MethodGet,
 		Path:        "/tenants/{id}/orders",
 		Errors:      []int{http.StatusBadRequest},
 	}, func(ctx context.Context, in *listInput) (*keysethuma.Output[Order], error) {
-		page, err := keyset.Fetch(ctx, db, newestFirst, in.Request(), scanOrder, selectOrders, in.TenantID)
+		list, err := newestFirst.SortedBy(in.Sort, sortable...)
+		if err != nil {
+			return keysethuma.Respond(&in.Params, keyset.Page[Order]{}, err)
+		}
+		page, err := keyset.Fetch(ctx, db, list, in.Request(), keyset.Struct[Order], selectOrders, in.TenantID)
 		return keysethuma.Respond(&in.Params, page, err)
 	})
 	return db, nil

@@ -1,10 +1,12 @@
 package orders_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,8 +67,31 @@ func TestOrdersPageNewestFirstAcrossWorkers(t *testing.T) {
 	token = get(t, workers[0], "/tenants/3/orders", http.StatusOK).PageInfo.NextCursor
 	for _, target := range []string{
 		"/tenants/4/orders?cursor=" + *token, "/tenants/3/orders?cursor=" + strings.Repeat("A", 1<<20), "/tenants/3/orders?limit=-1",
+		"/tenants/3/orders?sort=tenant_id", "/tenants/3/orders?sort=total_cents&cursor=" + *token,
 	} {
 		get(t, workers[0], target, http.StatusBadRequest)
+	}
+}
+
+func TestOrdersPageInTheClientsOrder(t *testing.T) {
+	dbPath := filepath.Join(t.TempDir(), "shop.db")
+	if err := orders.Seed(dbPath); err != nil {
+		t.Fatal(err)
+	}
+	worker, err := startWorker(t, dbPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var seen []orders.Order
+	for token := new(""); token != nil; {
+		page := get(t, worker, "/tenants/3/orders?sort=-total_cents&limit=100&cursor="+*token, http.StatusOK)
+		seen, token = append(seen, page.Items...), page.PageInfo.NextCursor
+	}
+	dearestFirst := func(a, b orders.Order) int {
+		return cmp.Or(cmp.Compare(b.TotalCents, a.TotalCents), cmp.Compare(b.ID, a.ID))
+	}
+	if !slices.IsSortedFunc(seen, dearestFirst) || len(slices.Compact(seen)) != 10_000 {
+		t.Errorf("saw %d orders, starting with %+v", len(seen), seen[:3])
 	}
 }
 

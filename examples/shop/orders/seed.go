@@ -24,6 +24,7 @@ INSERT INTO orders
 SELECT n + 1, n % 10 + 1, 500 + n * 7919 % 20000, datetime(unixepoch('2026-01-01') + n / 30 * 60, 'unixepoch')
 FROM numbers;
 CREATE INDEX orders_newest_first ON orders (tenant_id, created_at, id);
+CREATE INDEX orders_by_total ON orders (tenant_id, total_cents, id);
 COMMIT`
 
 // Seed fills the SQLite file at path with 100,000 orders, 10,000 for each of
