@@ -154,7 +154,8 @@ func endPage(request *pageRequest, row *keyedRow) (position, error) {
 	if sameKey(last, extra) {
 		return position{}, request.list.tieError(last)
 	}
-	for row.rows.Next() { //nolint:revive // Some drivers report an error only after the last row.
+	for row.rows.Next() {
+		// Some drivers report an error only after the last row.
 	}
 	return position{key: last, backward: request.from.backward}, row.rows.Err()
 }

@@ -20,8 +20,9 @@ type Querier interface {
 // includes the list's sort columns. The cursor must come from the same list
 // and the same args, or the error is cursor.ErrInvalid.
 //
-// A page normally takes one statement. It takes a second if the row that the
-// cursor points at has been deleted or changed.
+// A page normally takes one statement. It is read again, and scan may see rows
+// twice, if the row that the cursor points at has been deleted or changed, or if
+// the first statement proves unfit for the sort values.
 func Fetch[T any](ctx context.Context, db Querier, l *List, r Request, scan func(Row) (T, error), query string, args ...any) (Page[T], error) {
 	return FetchWith(l, r, runOn(ctx, db), scan, query, args...)
 }

@@ -59,11 +59,11 @@ func TestSortedByIsTheListWithThatOrder(t *testing.T) {
 	price, name, id := keyset.Asc("price"), keyset.Desc("name").NullsLast(), keyset.Desc("id").Unique()
 	l := newList(keyset.Postgres, keyset.Desc("created_at"), id).WithLimits(5, 9)
 	for spec, order := range map[string][]keyset.Column{
-		"-price,name":   {keyset.Desc("price"), keyset.Asc("name").NullsLast(), id},
-		" price, -name": {price, name, id},
-		"+price":        {price, id},
-		"price,id":      {price, byID},
-		"-id,name":      {id},
+		"-price,name":  {keyset.Desc("price"), keyset.Asc("name").NullsLast(), id},
+		"price, -name": {price, name, id},
+		"+price":       {price, id},
+		"price,id":     {price, byID},
+		"-id,name":     {id},
 	} {
 		sorted := must(l.SortedBy(spec, price, name, keyset.Asc("id")))
 		same := newList(keyset.Postgres, order...).WithLimits(5, 9)

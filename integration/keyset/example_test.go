@@ -52,16 +52,21 @@ func ids(orders []Order) (ids []int64) {
 	return ids
 }
 
+func newOrdersList(appKey []byte) (*keyset.List, error) {
+	codec, err := cursor.New(appKey, cursor.Options{}) // a secret of 32 or more bytes, shared by every worker
+	if err != nil {
+		return nil, err
+	}
+	return keyset.New(codec, "orders", keyset.SQLite, keyset.Desc("created_at"), keyset.Desc("id").Unique())
+}
+
 func ExampleFetch() {
 	db := openShop()
 	defer db.Close()
-	appKey := []byte("at least 32 secret, random bytes")
+	orders := must(newOrdersList([]byte("at least 32 secret, random bytes")))
 
-	codec := must(cursor.New(appKey, cursor.Options{})) // a secret of 32 or more bytes, shared by every worker
-	orders := must(keyset.New(codec, "orders", keyset.SQLite,
-		keyset.Desc("created_at"), keyset.Desc("id").Unique()))
-
-	for token := ""; ; {
+	token := ""
+	for {
 		page, err := keyset.Fetch(ctx, db, orders, keyset.Request{Cursor: token, Limit: 2}, keyset.Struct[Order],
 			"SELECT id, created_at, total_cents FROM orders WHERE tenant_id = ?", tenantID)
 		fmt.Println(ids(page.Items), err)

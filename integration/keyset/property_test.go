@@ -115,7 +115,7 @@ func TestRowsPresentThroughoutAppearOnceAndInOrder(t *testing.T) {
 }
 
 // expressions returns ways to compute a sort value from v, a column of that type.
-func expressions(db database, columnType string) []string {
+func expressions(columnType string) []string {
 	all := []string{"v", "COALESCE(v, v)", "(SELECT v FROM %[1]s AS u WHERE u.id = t.id)", "CASE WHEN id %% 3 > 0 THEN v END", "LAG(v) OVER (ORDER BY id)"}
 	if slices.Contains([]string{"DOUBLE PRECISION", "DOUBLE", "NUMERIC", "DECIMAL(40,20)"}, columnType) {
 		all = append(all, "v / 3", "ABS(v)", "AVG(v) OVER (PARTITION BY id %% 2)")
@@ -137,7 +137,7 @@ func TestAnyTypeAndExpressionPagesOnEveryDriver(t *testing.T) {
 			literal := rapid.SampledFrom(append(strings.Fields(values[columnType]), "NULL"))
 			tables++
 			table := db.newTable(tables, columnType, rapid.SliceOfN(literal, 4, 9).Draw(t, "values"))
-			expression := rapid.SampledFrom(expressions(db, columnType)).Draw(t, "expression")
+			expression := rapid.SampledFrom(expressions(columnType)).Draw(t, "expression")
 			order, orderBy := sortBy(rapid.SampledFrom(nullableTerms).Draw(t, "order"), term{name: "id", desc: rapid.Bool().Draw(t, "desc")})
 
 			l := db.table(order...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/larder/larder/keyset"
 )
@@ -218,6 +219,22 @@ func TestLockingQueryLocksAboutOnePage(t *testing.T) {
 	})
 }
 
+func TestLockingQueryPagesInEveryOrder(t *testing.T) {
+	onEach(t, []setup{postgres, postgres.throughBuild(), mariadb, mysql}, func(_ *testing.T, db database) {
+		db.fill("VARCHAR(9)", "'a'", "NULL", "NULL", "'b'", "'a'")
+		for _, v := range nullableTerms {
+			order, orderBy := sortBy(v, term{name: "id"})
+			l := db.table(order...)
+			want := l.unpaged(orderBy)
+			l.query += " FOR UPDATE"
+			l.walksThrough(want, 2)
+		}
+		l := db.table(keyset.Asc("v"), byID)
+		l.query += " FOR UPDATE"
+		l.refuses(2, `"v"`, "NULL")
+	})
+}
+
 func TestWorkersThatSkipLockedRowsGetDifferentPages(t *testing.T) {
 	db := open(t, postgres)
 	db.fill("TEXT", "'a'", "'b'", "'c'", "'d'", "'e'", "'f'", "'g'", "'h'")
@@ -230,4 +247,24 @@ func TestWorkersThatSkipLockedRowsGetDifferentPages(t *testing.T) {
 	first := claim("")
 	wantItems(t, first, 8, 7)
 	wantItems(t, claim(*first.PageInfo.NextCursor), 5, 4) // The first worker also holds 6, its extra row.
+}
+
+func TestRowsThatMoveWhileAPageWaitsForTheirLocksDoNotMoveItsCursor(t *testing.T) {
+	db := open(t, postgres)
+	db.fill("INT", "1", "2", "3", "4", "5", "6")
+	mover := must(db.Begin())
+	must(mover.Exec("UPDATE t SET v = v + 100 WHERE id IN (2, 3)"))
+	committed := make(chan error)
+	go func() {
+		for db.sum("SELECT '', COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		committed <- mover.Commit()
+	}()
+	l := db.table(keyset.Asc("v"), byID)
+	l.query += " FOR UPDATE"
+	got, err := l.walk(2, false)
+	if err := errors.Join(err, <-committed); err != nil || !slices.Equal(got, []int64{1, 4, 5, 6, 2, 3}) {
+		t.Errorf("got %v, %v", got, err)
+	}
 }

@@ -92,7 +92,7 @@ func closeValues(d keyset.Dialect) map[string]string {
 			"REAL":    doubles + " 0.1 9e999",
 			"NUMERIC": decimals,
 			"BLOB":    blobs,
-			"TEXT":    text,
+			"TEXT":    text + " CAST(x'610062'AS/**/TEXT) CAST(x'610063'AS/**/TEXT) CAST(x'61ff'AS/**/TEXT) 'a'",
 			"":        "1 1.0 '1' x'31' 2.5 'a' 9007199254740993 9007199254740992.0",
 		},
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 // fetchNames stands for a call of keyset.Fetch.
-func fetchNames(_ *keyset.List, r keyset.Request) (keyset.Page[string], error) {
-	return keyset.Page[string]{Items: []string{"apple", "pear"}[:r.Limit]}, nil
+func fetchNames(_ *keyset.List, r keyset.Request) keyset.Page[string] {
+	return keyset.Page[string]{Items: []string{"apple", "pear"}[:r.Limit]}
 }
 
 func ExampleRespond() {
@@ -29,7 +29,7 @@ func ExampleRespond() {
 		var page keyset.Page[string]
 		sorted, err := byID.SortedBy(in.Sort, keyset.Asc("name"))
 		if err == nil {
-			page, err = fetchNames(sorted, in.Request())
+			page = fetchNames(sorted, in.Request())
 		}
 		return keysethuma.Respond(&in.Params, page, err)
 	})
