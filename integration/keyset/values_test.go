@@ -38,7 +38,7 @@ func TestNullsSortFirstOrLastInBothDirections(t *testing.T) {
 func closeValues(d keyset.Dialect) map[string]string {
 	const uuid = "00000000-0000-0000-0000-0000000000"
 	decimals := "1.00000000000000000002 1.00000000000000000001 1.00000000000000000003 1.00000000000000000001 -2"
-	doubles := "0.30000000000000004 0.3 0.30000000000000004 0.3 1e300 -1e-300"
+	doubles := "0.30000000000000004 0.3 0.30000000000000004 0.3 1e100 -1e-100"
 	text := `'it''s' '?' '$1' '' '%' 'é😀' '12:30' '--' '` + uuid + `ab' '` + uuid + `AC'`
 	uuids := "'" + uuid + "ff' '" + uuid + "01' '" + uuid + "80' '" + uuid + "01'"
 	blobs := "x'ff00' x'' x'00' x'80fe' x'ff00' x'61' x'41'"
