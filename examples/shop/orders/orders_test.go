@@ -36,7 +36,7 @@ func get(t *testing.T, worker http.Handler, target string, wantStatus int) (page
 	return page
 }
 
-func TestOrdersPageNewestFirstAcrossWorkers(t *testing.T) {
+func TestOrdersPageAcrossWorkers(t *testing.T) {
 	dbPath := filepath.Join(t.TempDir(), "shop #1?.db")
 	if err := orders.Seed(dbPath); err != nil {
 		t.Fatal(err)
@@ -71,17 +71,10 @@ func TestOrdersPageNewestFirstAcrossWorkers(t *testing.T) {
 	} {
 		get(t, workers[0], target, http.StatusBadRequest)
 	}
+	t.Run("in the client's order", func(t *testing.T) { walkByTotal(t, workers[0]) })
 }
 
-func TestOrdersPageInTheClientsOrder(t *testing.T) {
-	dbPath := filepath.Join(t.TempDir(), "shop.db")
-	if err := orders.Seed(dbPath); err != nil {
-		t.Fatal(err)
-	}
-	worker, err := startWorker(t, dbPath)
-	if err != nil {
-		t.Fatal(err)
-	}
+func walkByTotal(t *testing.T, worker http.Handler) {
 	var seen []orders.Order
 	for token := new(""); token != nil; {
 		page := get(t, worker, "/tenants/3/orders?sort=-total_cents&limit=100&cursor="+*token, http.StatusOK)
