@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/binary"
-	"encoding/gob"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,6 +19,12 @@ type marshaler struct {
 	marshal   func(v any) ([]byte, error)
 	unmarshal func(v any, data []byte) error
 }
+
+// These are encoding/gob's, which is too large to import for them.
+type (
+	gobEncoder interface{ GobEncode() ([]byte, error) }
+	gobDecoder interface{ GobDecode([]byte) error }
+)
 
 const fingerprintSize = 4
 
@@ -37,7 +42,7 @@ func readsJSON(t reflect.Type) bool {
 func marshalersOf(t reflect.Type) []marshaler {
 	pairs := slices.Concat(
 		pair(t, tagBinary, encoding.BinaryMarshaler.MarshalBinary, encoding.BinaryUnmarshaler.UnmarshalBinary),
-		pair(t, tagGob, gob.GobEncoder.GobEncode, gob.GobDecoder.GobDecode),
+		pair(t, tagGob, gobEncoder.GobEncode, gobDecoder.GobDecode),
 		pair(t, tagText, encoding.TextMarshaler.MarshalText, encoding.TextUnmarshaler.UnmarshalText))
 	if !writesJSON(t) || !readsJSON(t) {
 		return pairs

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -162,7 +163,8 @@ func (r *Registry) fault(t reflect.Type, seen map[reflect.Type]bool) error {
 func (r *Registry) faultInParts(t reflect.Type, seen map[reflect.Type]bool) error {
 	switch t.Kind() {
 	case reflect.Struct:
-		for f := range t.Fields() {
+		// Unexported fields go first, so that the advice is for a whole model and not for a part of it.
+		for _, f := range slices.SortedStableFunc(t.Fields(), func(a, b reflect.StructField) int { return cmp.Compare(b.PkgPath, a.PkgPath) }) {
 			if tag := f.Tag.Get("larder"); tag != "" && tag != "-" && tag != "optional" {
 				return at("."+f.Name, fmt.Errorf(`the tag larder:%q is neither "-" nor "optional"`, tag))
 			}
