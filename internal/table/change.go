@@ -2,7 +2,9 @@ package table
 
 import (
 	"context"
+	"time"
 
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
 )
@@ -13,18 +15,22 @@ type change struct {
 	ctx  context.Context
 	key  store.Key
 	hash uint64
-	now  store.Instant // read under the lock
+	now  store.Instant // may be from before the wait for the lock
 
 	ownLease place // of the lease that is this write's condition, or nowhere
 	reserved bool  // a pinned record may use the room that is kept for intervals
 }
 
-// begin locks the key's shard. The caller defers unlock, and then sets now.
-func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint64) error {
+// begin locks the key's shard, for a change that counts a ttl from now. The
+// caller defers unlock, and then calls settleTime.
+func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint64, ttl time.Duration) error {
 	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
 	// By fields: a wide load of what was just stored in pieces would stall.
 	c.key.Space, c.key.Scope, c.key.Name = key.Space, key.Scope, key.Name
-	prefetch(&c.buckets[c.home(hash)]) // it arrives while we take the lock and read the clock
+	prefetch(&c.buckets[c.home(hash)]) // it arrives while we read the clock and take the lock
+	if ttl >= 1000*cpu.Lag {
+		c.now = store.Instant(t.clock.Recent()) // the lag is under a thousandth of ttl
+	}
 	return c.acquire(ctx)
 }
 
@@ -48,7 +54,7 @@ func (c *change) live(p place) *record {
 	if p == nowhere {
 		return nil
 	}
-	if r := c.recordAt(p); r.expiry() > c.now+clockLag || r.expiry() > store.Now() {
+	if r := c.recordAt(p); r.expiry() > c.now.Add(2*lockTimeout) || !c.t.expired(r.expiry()) {
 		return r
 	}
 	return nil

@@ -20,16 +20,17 @@ const clockLag = store.Instant(cpu.Lag)
 
 func (t *Table) expired(at store.Instant) bool { return t.clock.Passed(int64(at)) }
 
-// readClock returns the time from which to count a ttl, to the holder of the
-// shard's lock. It is a recent one where the lag is under a thousandth of ttl.
-func (s *shard) readClock(ttl time.Duration) store.Instant {
-	// After a step back, a recent time could be from before the step. It would
-	// look like a second step, and what was written in between would be removed.
-	if ttl >= 1000*cpu.Lag && s.skew.Load() == 0 {
-		if now := store.Instant(s.t.clock.Recent()); s.lastVersion <= now+clockLag {
-			return now
-		}
+// settleTime makes sure of now, under the lock. Mostly the recent time from begin
+// will do. After a step back it could be from before the step. It would then look
+// like a second step, and what was written in between would be removed.
+func (c *change) settleTime() {
+	if c.now == 0 || c.lastVersion > c.now+clockLag || c.skew.Load() != 0 {
+		c.now = c.readClock()
 	}
+}
+
+// readClock returns the exact time to the holder of the shard's lock.
+func (s *shard) readClock() store.Instant {
 	now := store.Now()
 	if s.wasSetBack(now) {
 		s.followClockBack(now)
@@ -94,5 +95,5 @@ func (t *Table) syncClocks(needs func(*shard, store.Instant) bool) {
 // syncClock ends by unlocking the shard.
 func (s *shard) syncClock() {
 	defer s.unlock(new(error)) // the next writer repairs any damage
-	s.lastVersion = s.nextVersion(s.readClock(0))
+	s.lastVersion = s.nextVersion(s.readClock())
 }

@@ -16,11 +16,11 @@ var errNotInteger = fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
 // readers and the memo need no special case.
 func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (sum int64, err error) {
 	var c change
-	if err := c.begin(ctx, t, &key, t.hash(&key)); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key), ttl); err != nil {
 		return 0, err
 	}
 	defer c.unlock(&err)
-	c.now = c.readClock(ttl)
+	c.settleTime()
 	item := store.Item{Format: store.JSON, Pinned: true}
 	p, expires := c.find(0), c.now.Add(ttl)
 	if r := c.live(p); r != nil {

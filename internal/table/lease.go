@@ -79,17 +79,16 @@ func (c *change) endOwnLease() {
 
 // Acquire implements store.Store.
 func (t *Table) Acquire(ctx context.Context, key store.Key, claim store.Claim) (_ store.Lease, _ store.Outcome, err error) {
+	isLock, ttl := key.Space == store.Locks, claim.TTL
+	if isLock {
+		ttl = 0 // for the exact time, so that a lock never ends before its holder expects
+	}
 	var c change
-	if err := c.begin(ctx, t, &key, t.hash(&key)); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key), ttl); err != nil {
 		return store.Lease{}, 0, err
 	}
 	defer c.unlock(&err)
-	isLock := key.Space == store.Locks
-	if isLock {
-		c.now = c.readClock(0) // exact, so that a lock never ends before its holder expects
-	} else {
-		c.now = c.readClock(claim.TTL)
-	}
+	c.settleTime()
 	if version := c.version(c.find(0)); version != 0 && version != claim.Seen {
 		return store.Lease{}, store.Present, nil
 	}
@@ -138,11 +137,11 @@ func (t *Table) Release(ctx context.Context, key store.Key, token uint64) (bool,
 // withLease calls f under the lock if the lease stands, and reports whether it did.
 func (t *Table) withLease(ctx context.Context, key *store.Key, token uint64, f func(*shard, place, store.Instant)) (stood bool, err error) {
 	var c change
-	if err := c.begin(ctx, t, key, t.hash(key)); err != nil {
+	if err := c.begin(ctx, t, key, t.hash(key), 0); err != nil {
 		return false, err
 	}
 	defer c.unlock(&err)
-	c.now = c.readClock(0)
+	c.settleTime()
 	p := c.leased(token)
 	if p != nowhere {
 		f(c.shard, p, c.now)

@@ -16,11 +16,11 @@ func (t *Table) Throttle(ctx context.Context, key store.Key, step, window time.D
 		return backlog, false, nil
 	}
 	var c change
-	if err := c.begin(ctx, t, &key, hash); err != nil {
+	if err := c.begin(ctx, t, &key, hash, 0); err != nil {
 		return 0, false, err
 	}
 	defer c.unlock(&err)
-	c.now = c.readClock(0)
+	c.settleTime()
 	p, stamp := c.shard.find(&key, c.hash, 0)
 	if p != nowhere {
 		backlog = min(max(c.recordAt(p).expiry().Sub(c.now), 0), window)

@@ -25,11 +25,11 @@ func (t *Table) write(ctx context.Context, key *store.Key, hash uint64, w *store
 		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise %s", store.ErrValueTooLarge, len(w.Value), t.header.Bytes, t.config.Raise)
 	}
 	var c change
-	if err := c.begin(ctx, t, key, hash); err != nil {
+	if err := c.begin(ctx, t, key, hash, w.TTL); err != nil {
 		return 0, err
 	}
 	defer c.unlock(&err)
-	c.now = c.readClock(w.TTL)
+	c.settleTime()
 	p := c.find(0)
 	if w.If != store.Always && !c.meets(p, w.If, w.Match) {
 		return 0, nil
@@ -59,11 +59,11 @@ func (t *Table) Delete(ctx context.Context, keys ...store.Key) error {
 // DeleteIf implements store.Store.
 func (t *Table) DeleteIf(ctx context.Context, key store.Key, condition store.Condition, match uint64) (held bool, err error) {
 	var c change
-	if err := c.begin(ctx, t, &key, t.hash(&key)); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key), store.Forever); err != nil {
 		return false, err
 	}
 	defer c.unlock(&err)
-	c.now = c.readClock(store.Forever)
+	c.settleTime()
 	p := c.find(0)
 	if !c.meets(p, condition, match) {
 		return false, nil
@@ -81,11 +81,11 @@ func (t *Table) DeleteIf(ctx context.Context, key store.Key, condition store.Con
 // Extend implements store.Store.
 func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (version uint64, err error) {
 	var c change
-	if err := c.begin(ctx, t, &key, t.hash(&key)); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key), x.TTL); err != nil {
 		return 0, err
 	}
 	defer c.unlock(&err)
-	c.now = c.readClock(x.TTL)
+	c.settleTime()
 	p := c.find(0)
 	version = c.version(p)
 	if version == 0 || x.Version != 0 && x.Version != version {
