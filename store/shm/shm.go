@@ -1,6 +1,6 @@
 // Package shm is a store that every process on a host shares through memory.
 // Readers take no lock, and a process that is killed or stopped at any moment
-// leaves the table whole. It needs Linux or macOS.
+// leaves the table whole. It needs Linux or macOS, and a 64-bit program.
 package shm
 
 import (
@@ -64,7 +64,8 @@ const (
 
 // Open joins the named table as it is, or makes it if no process has it open
 // and it was not made with Keep. A name has up to 100 letters, digits, dots,
-// dashes and underscores.
+// dashes and underscores. If the table's file is deleted while it is open, calls
+// soon fail with store.ErrUnavailable and that cause.
 func Open(name string, o Options) (*Store, error) { return open(name, o, create) }
 
 // Join is Open for tools, which must not make a table. If there is none to
