@@ -87,7 +87,7 @@ var (
 	})
 )
 
-var countOwn = define("count", func(keys int) int { return own.count(keys) })
+var countTenKeys = define("count", func(bool) int { return own.count(10) })
 
 func TestAKeptTableOpensWithoutTheHostsBootID(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -113,7 +113,7 @@ func TestAKeptTableOpensWithoutTheHostsBootID(t *testing.T) {
 				t.Skip("this host does not permit a private mount")
 			}
 			equal(t, "Open's error", tryOpen.call(w, o), "")
-			equal(t, "keys", countOwn.call(w, 10), test.keys)
+			equal(t, "keys", countTenKeys.call(w, true), test.keys)
 		})
 	}
 }

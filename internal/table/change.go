@@ -22,7 +22,7 @@ type change struct {
 }
 
 // begin locks the key's shard, for a change that counts a ttl from now. The
-// caller defers unlock, and then calls settleTime.
+// caller defers unlock, and then calls settleTime. With a ttl of 0 that is exact.
 func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint64, ttl time.Duration) error {
 	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
 	// By fields: a wide load of what was just stored in pieces would stall.

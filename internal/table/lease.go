@@ -122,29 +122,32 @@ func (s *shard) nextFence(now store.Instant) uint64 {
 }
 
 // Renew implements store.Store.
-func (t *Table) Renew(ctx context.Context, key store.Key, token uint64, ttl time.Duration) (bool, error) {
-	return t.withLease(ctx, &key, token, func(s *shard, p place, now store.Instant) {
-		s.changeExpiry(p, now.Add(ttl))
-		s.restamp(p) // waiters set their timers anew
-	})
-}
-
-// Release implements store.Store.
-func (t *Table) Release(ctx context.Context, key store.Key, token uint64) (bool, error) {
-	return t.withLease(ctx, &key, token, func(s *shard, p place, _ store.Instant) { s.remove(p) })
-}
-
-// withLease calls f under the lock if the lease stands, and reports whether it did.
-func (t *Table) withLease(ctx context.Context, key *store.Key, token uint64, f func(*shard, place, store.Instant)) (stood bool, err error) {
+func (t *Table) Renew(ctx context.Context, key store.Key, token uint64, ttl time.Duration) (stood bool, err error) {
 	var c change
-	if err := c.begin(ctx, t, key, t.hash(key), 0); err != nil {
+	if err := c.begin(ctx, t, &key, t.hash(&key), 0); err != nil {
 		return false, err
 	}
 	defer c.unlock(&err)
 	c.settleTime()
 	p := c.leased(token)
 	if p != nowhere {
-		f(c.shard, p, c.now)
+		c.changeExpiry(p, c.now.Add(ttl))
+		c.restamp(p) // waiters set their timers anew
+	}
+	return p != nowhere, nil
+}
+
+// Release implements store.Store.
+func (t *Table) Release(ctx context.Context, key store.Key, token uint64) (stood bool, err error) {
+	var c change
+	if err := c.begin(ctx, t, &key, t.hash(&key), store.Forever); err != nil {
+		return false, err
+	}
+	defer c.unlock(&err)
+	c.settleTime()
+	p := c.leased(token)
+	if p != nowhere {
+		c.remove(p)
 	}
 	return p != nowhere, nil
 }
