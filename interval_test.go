@@ -198,3 +198,14 @@ func TestAWorkerThatIsSlowToTakeTheLeaseDoesNotRepeatARun(t *testing.T) {
 		wantEqual(p, loads.Load(), 1)
 	})
 }
+
+func TestAFailingIntervalRetriesWithinHalfAPeriod(t *testing.T) {
+	inPair(t, func(p *pair) {
+		var loads atomic.Int64
+		p.interval(p.a, time.Minute, counting(&loads, failingAfter(0, errOrigin)))
+		time.Sleep(5 * time.Minute)
+		loads.Store(0)
+		time.Sleep(5 * time.Minute)
+		wantEqual(p, loads.Load(), 10)
+	})
+}

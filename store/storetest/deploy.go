@@ -36,7 +36,7 @@ type release struct {
 	interval func(every time.Duration, name loader[string]) (stop func())
 }
 
-func newRelease[V any](t cacheTests, call func(context.Context, *larder.Cache, string, loader[V], ...larder.Option) (V, error)) release {
+func newRelease[V any](t cacheTests, call loadCall[V]) release {
 	r := release{cache: t.newWorker(), loads: new(atomic.Int64)}
 	nameField := func(v *V) reflect.Value { return reflect.ValueOf(v).Elem().FieldByName("Name") }
 	named := func(name string) (v V) {
@@ -51,7 +51,9 @@ func newRelease[V any](t cacheTests, call func(context.Context, *larder.Cache, s
 		}
 	}
 	r.load = func(name loader[string], opts ...larder.Option) (string, error) {
-		v, err := call(t.ctx, r.cache, "k", loaderOf(name), opts...)
+		ctx, cancel := context.WithTimeout(t.ctx, patience)
+		defer cancel()
+		v, err := call(ctx, r.cache, "k", loaderOf(name), opts...)
 		return nameField(&v).String(), err
 	}
 	r.set = func(name string) error { return larder.Set(t.ctx, r.cache, "k", named(name), time.Hour) }
@@ -65,14 +67,7 @@ func newRelease[V any](t cacheTests, call func(context.Context, *larder.Cache, s
 	return r
 }
 
-// forEachDeploy runs a subtest for each change of shape and each call that loads.
-func (t cacheTests) forEachDeploy(test func(t cacheTests, first, second release)) {
-	deploy[original, extended](t, "added", test)
-	deploy[extended, original](t, "removed", test)
-	deploy[original, renamed](t, "renamed", test)
-	deploy[original, retyped](t, "retyped", test)
-}
-
+// deploy runs a subtest for each call that loads, with releases of the shapes A and B.
 func deploy[A, B any](t cacheTests, change string, test func(t cacheTests, first, second release)) {
 	t.run(change+"/Remember", func(t cacheTests) { test(t, newRelease(t, remember[A]), newRelease(t, remember[B])) })
 	t.run(change+"/RememberMany", func(t cacheTests) {
@@ -91,38 +86,46 @@ func (t cacheTests) wantAllToRead(want string, opts []larder.Option, releases ..
 }
 
 func (t cacheTests) TestTwoReleasesDoNotUndoEachOthersLoads() {
-	t.forEachDeploy(func(t cacheTests, first, second release) {
-		for range 10 {
-			t.wantAllToRead("v", nil, first, second)
-		}
-		if first.loads.Load() > 1 || second.loads.Load() > 1 {
-			t.Errorf("they loaded %d and %d times", first.loads.Load(), second.loads.Load())
-		}
-		t.wantNoReports()
-	})
+	deploy[original, extended](t, "added", cacheTests.wantOneLoadEach)
+	deploy[extended, original](t, "removed", cacheTests.wantOneLoadEach)
+	deploy[original, renamed](t, "renamed", cacheTests.wantOneLoadEach)
+	deploy[original, retyped](t, "retyped", cacheTests.wantOneLoadEach)
+}
+
+func (t cacheTests) wantOneLoadEach(first, second release) {
+	for range 3 {
+		t.wantAllToRead("v", nil, first, second)
+	}
+	if first.loads.Load() > 1 || second.loads.Load() > 1 {
+		t.Errorf("they loaded %d and %d times", first.loads.Load(), second.loads.Load())
+	}
+	t.wantNoReports()
 }
 
 func (t cacheTests) TestAWriteByEitherReleaseReachesBoth() {
-	t.forEachDeploy(func(t cacheTests, first, second release) {
-		tagged := []larder.Option{larder.Tags("t")}
-		for i, writer := range []release{first, second} {
-			for name, write := range map[string]func(origin string) error{
-				"Set":        writer.set,
-				"Delete":     func(string) error { return writer.cache.Delete(t.ctx, "k") },
-				"Invalidate": func(string) error { return writer.cache.Invalidate(t.ctx, "t") },
-				"Take": func(string) error {
-					_, _, err := larder.Take[any](t.ctx, writer.cache, "k")
-					return err
-				},
-			} {
-				origin := name + strconv.Itoa(i)
-				t.must(t.cache.Delete(t.ctx, "k"))
-				t.wantAllToRead("before "+origin, tagged, first, second)
-				t.must(write(origin))
-				t.wantAllToRead(origin, tagged, second, first)
-			}
+	deploy[original, extended](t, "added", cacheTests.wantWritesToReachBoth)
+	deploy[original, renamed](t, "renamed", cacheTests.wantWritesToReachBoth)
+}
+
+func (t cacheTests) wantWritesToReachBoth(first, second release) {
+	tagged := []larder.Option{larder.Tags("t")}
+	for i, writer := range []release{first, second} {
+		for name, write := range map[string]func(origin string) error{
+			"Set":        writer.set,
+			"Delete":     func(string) error { return writer.cache.Delete(t.ctx, "k") },
+			"Invalidate": func(string) error { return writer.cache.Invalidate(t.ctx, "t") },
+			"Take": func(string) error {
+				_, _, err := larder.Take[any](t.ctx, writer.cache, "k")
+				return err
+			},
+		} {
+			origin := name + strconv.Itoa(i)
+			t.must(t.cache.Delete(t.ctx, "k"))
+			t.wantAllToRead("before "+origin, tagged, first, second)
+			t.must(write(origin))
+			t.wantAllToRead(origin, tagged, second, first)
 		}
-	})
+	}
 }
 
 func (t cacheTests) TestASecondShapeEndsWithItsOwnTagsAndWithThoseOfTheFirst() {

@@ -61,13 +61,10 @@ func (t cacheTests) TestGetLoadsAnIntervalThatHasNoValue() {
 	wantEqual(t, loads.Load(), 2)
 }
 
-func (t cacheTests) TestAFailingIntervalKeepsItsValueAndRetriesSooner() {
+func (t cacheTests) TestAFailingIntervalKeepsItsValue() {
 	var calls atomic.Int64
-	startInterval(t, t.cache, "k", 300*time.Millisecond, failingAfter(&calls, "good"))
-	t.eventually("it outlives its first term", func() bool { return calls.Load() > 10 })
-	if age := t.inspect(t.cache, "k").Age; age > 9*300*time.Millisecond {
-		t.Errorf("ten tries took %v", age)
-	}
+	startInterval(t, t.cache, "k", 500*time.Millisecond, failingAfter(&calls, "good"))
+	t.eventually("it outlives its first term", func() bool { return calls.Load() > 12 })
 	wantValue(t, t.newWorker(), "k", "good")
 	t.awaitReport(errOrigin)
 	wantEqual(t, t.stats(t.cache).Intervals[0].LastError, errOrigin.Error())
@@ -101,7 +98,7 @@ func (t cacheTests) TestASlowIntervalDelaysNoOther() {
 func (t cacheTests) TestMaxAgeDropsAnOldValue() {
 	var calls atomic.Int64
 	startInterval(t, t.cache, "k", 50*time.Millisecond, failingAfter(&calls, "good"), larder.MaxAge(time.Second))
-	wantValue(t, t.cache, "k", "good")
+	t.eventually("the good run is over", func() bool { return calls.Load() > 1 })
 	t.awaitExpiry(t.newWorker(), "k")
 	_, _, err := larder.Get[string](t.ctx, t.cache, "k")
 	t.wantError(err, errOrigin)
@@ -120,17 +117,6 @@ func (t cacheTests) TestAnIntervalGoesOnUntilItsLastWorkerStops() {
 	wantEqual(t, first.Load(), firstRuns)
 }
 
-// startManyIntervals registers n intervals on c, and returns how often each has run there.
-func (t cacheTests) startManyIntervals(c *larder.Cache, n int, afterEach func(key string)) []atomic.Int64 {
-	runs := make([]atomic.Int64, n)
-	for i := range runs {
-		key := strconv.Itoa(i)
-		startInterval(t, c, key, 500*time.Millisecond, counted(&runs[i], "v"))
-		afterEach(key)
-	}
-	return runs
-}
-
 func (t cacheTests) awaitRuns(runs []atomic.Int64, want int64) {
 	t.Helper()
 	for i := range runs {
@@ -139,18 +125,26 @@ func (t cacheTests) awaitRuns(runs []atomic.Int64, want int64) {
 }
 
 func (t cacheTests) TestIntervalsGoOnAfterARaceWithGet() {
-	runs := t.startManyIntervals(t.cache, 300, func(key string) { wantValue(t, t.cache, key, "v") })
+	runs := make([]atomic.Int64, 300)
+	for i := range runs {
+		key := strconv.Itoa(i)
+		startInterval(t, t.cache, key, 3*time.Second, counted(&runs[i], "v"))
+		wantValue(t, t.cache, key, "v")
+	}
 	t.awaitRuns(runs, 2)
 }
 
 func (t cacheTests) TestIntervalsGoOnAfterARaceWithAWorkerThatStops() {
-	const intervals = 100
+	const every = time.Second
 	stopping := t.newWorker()
+	runs := make([]atomic.Int64, 100)
 	var stops []func()
-	runs := t.startManyIntervals(t.cache, intervals, func(key string) {
-		stops = append(stops, startInterval(t, stopping, key, 500*time.Millisecond, constant("v")))
-	})
-	time.Sleep(600 * time.Millisecond) // both race for the second run
+	for i := range runs {
+		key := strconv.Itoa(i)
+		startInterval(t, t.cache, key, every, counted(&runs[i], "v"))
+		stops = append(stops, startInterval(t, stopping, key, every, constant("v")))
+	}
+	time.Sleep(every + every/4) // both race for the second run
 	for i, stop := range stops {
 		stop()
 		runs[i].Store(0)

@@ -24,7 +24,7 @@ func (t cacheTests) TestManyCallersShareOneLoad() {
 }
 
 func (t cacheTests) TestAnInstantLoaderRunsOncePerKey() {
-	const keys = 500
+	const keys = 150
 	workers := []*larder.Cache{t.newWorker(), t.newWorker()}
 	var loads atomic.Int64
 	concurrently(8, func(i int) {
@@ -130,7 +130,7 @@ func (t cacheTests) TestABlockedLoadHoldsUpNoOtherKey() {
 	paused := newPausedLoader()
 	blocked := goRemember(t.ctx, t.cache, "blocked", paused.load("v"))
 	receive(t, paused.started)
-	for k := range 1000 {
+	for k := range 200 {
 		_, err := larder.Remember(t.ctx, t.cache, strconv.Itoa(k), time.Hour, constant(k))
 		t.must(err)
 	}

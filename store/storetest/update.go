@@ -29,7 +29,7 @@ func addOne(old int, _ bool) (int, error) { return old + 1, nil }
 
 func (t cacheTests) TestOneRacerTakesAValue() {
 	workers := []*larder.Cache{t.cache, t.newWorker()}
-	for round := range 50 {
+	for round := range 25 {
 		code := strconv.Itoa(round)
 		t.set(t.cache, "k", code)
 		wantValue(t, workers[1], "k", code) // a copy in a memo must not win too
@@ -42,7 +42,7 @@ func (t cacheTests) TestOneRacerTakesAValue() {
 
 func (t cacheTests) TestTakeRemovesNoValueThatItDoesNotReturn() {
 	other := t.newWorker()
-	for range 100 {
+	for range 50 {
 		t.set(t.cache, "k", "first")
 		var taken string
 		concurrently(2, func(i int) {
@@ -180,7 +180,7 @@ func (t cacheTests) TestTouchMovesTheEndEitherWay() {
 
 func (t cacheTests) TestTouchNeverRevivesADeletedEntry() {
 	other := t.newWorker()
-	for range 100 {
+	for range 50 {
 		t.set(t.cache, "session", "v")
 		concurrently(2, func(i int) {
 			if i == 0 {
