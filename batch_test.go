@@ -124,7 +124,7 @@ func (s remoteStore) Traits() store.Traits {
 func TestABatchKeepsItsLeasesAndTagsWhileItClaimsAndStores(t *testing.T) {
 	inPairWith(t, 10_000, larder.Options{}, func(p *pair) {
 		p.faults.before(func(context.Context) error {
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(300 * time.Millisecond)
 			return nil
 		}, commonMethods...)
 		keys := numbered(5000)

@@ -184,3 +184,28 @@ func TestAnIntervalsRunAfterAnInvalidationRevivesNoOtherShape(t *testing.T) {
 		wantEqual(p, p.load(viaRemember, p.b, "k", instant("v2")), "v2")
 	})
 }
+
+func TestOneReleasesRefreshesCostTheOtherNoLoad(t *testing.T) {
+	inPair(t, func(p *pair) {
+		var loads atomic.Int64
+		for range 10 {
+			_, err := larder.Flexible(p.ctx, p.a, "k", time.Second, time.Hour, func(context.Context) (original, error) { return original{}, nil })
+			must(p, err)
+			time.Sleep(time.Second)
+			p.load(viaRemember, p.b, "k", counting(&loads, instant("v")))
+		}
+		wantEqual(p, loads.Load(), 1)
+	})
+}
+
+// A delete of a key that has expired finds nothing, so it could not reach the other shape.
+func TestAnOtherShapeEndsWhenItsKeysOwnEntryExpires(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.Set(p.ctx, p.a, "k", original{}, time.Second))
+		for range 3 {
+			p.load(viaRemember, p.a, "k", instant("v1"))
+		}
+		time.Sleep(time.Second)
+		wantEqual(p, p.load(viaRemember, p.a, "k", instant("v2")), "v2")
+	})
+}
