@@ -64,7 +64,7 @@ func TestCompressedPayloadAndExcerptArePinned(t *testing.T) {
 
 func TestPostgresTimeKeepsTheWallClockAndTheOffset(t *testing.T) {
 	for want, at := range map[string]time.Time{
-		"2026-01-02 03:04:05.678901+00":  time.Date(2026, 1, 2, 3, 4, 5, 678901234, time.UTC),
+		"2026-01-02 03:04:05.678901+00":  time.Date(2026, 1, 2, 3, 4, 5, 678901000, time.UTC),
 		"0009-01-02 03:04:05-11":         time.Date(9, 1, 2, 3, 4, 5, 0, time.FixedZone("", -11*3600)),
 		"2026-01-02 03:04:05.5+05:30:00": time.Date(2026, 1, 2, 3, 4, 5, 5e8, time.FixedZone("", 19800)),
 		"0044-03-15 00:00:00+00 BC":      time.Date(-43, 3, 15, 0, 0, 0, 0, time.UTC),

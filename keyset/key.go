@@ -11,7 +11,7 @@ func (r *keyedRow) key() ([]value, error) {
 		return nil, err
 	}
 	st := r.query.statement
-	key := make([]value, len(r.list.order))
+	key := r.newKey()
 	for i := range key {
 		src := r.cells[i].value()
 		if r.list.dialect != Postgres && st.readsInPlace(i) && mayBeConverted(src) {
@@ -28,6 +28,21 @@ func (r *keyedRow) key() ([]value, error) {
 		}
 	}
 	return key, nil
+}
+
+// newKey allocates keys many at a time, if every row needs one.
+func (r *keyedRow) newKey() []value {
+	columns := len(r.list.order)
+	if len(r.spareValues) < columns {
+		keys := 4 // the boundary row, the first and last items, and the row after them
+		if r.query.request.rowCursors {
+			keys = 32
+		}
+		r.spareValues = make([]value, keys*columns)
+	}
+	key := r.spareValues[:columns:columns]
+	r.spareValues = r.spareValues[columns:]
+	return key
 }
 
 // mayBeConverted reports whether a MySQL or SQLite driver made src out of

@@ -44,9 +44,10 @@ func shorten(scratch, text []byte) (kind, []byte) {
 func pack(scratch, text []byte) []byte {
 	halves := scratch
 	for _, c := range text {
-		halves = append(halves, nibbles[c])
-		if nibbles[c] == escape {
-			halves = append(halves, c>>4, c&15)
+		if nibble := nibbles[c]; nibble != escape {
+			halves = append(halves, nibble)
+		} else {
+			halves = append(halves, escape, c>>4, c&15)
 		}
 	}
 	halves = append(halves, escape)

@@ -70,11 +70,13 @@ func isUUIDOrInfinity(text []byte) bool {
 // postgresTime writes t for a timestamptz, which reads the instant, and for a
 // timestamp or date, which read the wall clock. Neither involves a Go zone.
 func postgresTime(t time.Time) []byte {
-	text := make([]byte, 0, 40)
+	text := make([]byte, 0, 32)
 	year := t.Year()
-	if _, offset := t.Zone(); 1 <= year && year <= 9999 && offset%3600 == 0 {
+	_, offset := t.Zone()
+	isUsual := 1 <= year && year <= 9999 && offset%3600 == 0 && t.Nanosecond()%1000 == 0
+	if isUsual {
 		// The same text as below, by way of the one layout that Go writes quickly.
-		text = t.Truncate(time.Microsecond).AppendFormat(text, time.RFC3339Nano)
+		text = t.AppendFormat(text, time.RFC3339Nano)
 		text[len("2006-01-02")] = ' '
 		if offset == 0 {
 			return append(text[:len(text)-len("Z")], "+00"...)

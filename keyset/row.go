@@ -43,6 +43,8 @@ type keyedRow struct {
 	scanned bool // Scan has succeeded on the current row
 	mapper  any  // what Struct keeps from row to row
 
+	spareValues []value // see newKey
+
 	// These are for MySQL only.
 	kinds         []kind // what each sort value's text stands for
 	wantSizes     bool   // a value that is read in place may be long, so every row's is measured
