@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
@@ -32,6 +33,7 @@ var rows = []row{
 	{"`put`, small array", "put", "small", "shm", "apc", 0.85},
 	{"`get`, small array", "get", "small", "shm", "redis", 25},
 	{"`get`, small array, tiered", "get", "small", "tiered", "redis", 25},
+	{"`get`, small array, with a `CacheHit` listener", "heard", "small", "shm", "apc", 0},
 	{"`get`, 100-byte string", "get", "text", "shm", "apc", 0},
 	{"`get`, 50 kB string", "get", "page", "shm", "apc", 0},
 	{"`get`, collection of 20 objects", "get", "objects", "shm", "apc", 0},
@@ -47,7 +49,8 @@ var rows = []row{
 }
 
 // Stores times calls through Laravel's Repository, with its events on, in one
-// FrankenPHP worker. The redis store is phpredis on a Unix socket.
+// FrankenPHP worker. Larder's repository skips an event that has no listener, so
+// one row has a listener. The redis store is phpredis on a Unix socket.
 func Stores() {
 	w, stop, err := start()
 	if err != nil {
@@ -94,8 +97,8 @@ func (w worker) afterIdling(value string, stores ...string) []measure.Nanos {
 	}
 	samples := make([][]measure.Nanos, len(stores))
 	for range 301 {
-		for i, store := range stores {
-			samples[i] = append(samples[i], w.do("get", store, value, 1, time.Millisecond))
+		for _, i := range rand.Perm(len(stores)) {
+			samples[i] = append(samples[i], w.do("get", stores[i], value, 1, time.Millisecond))
 		}
 	}
 	medians := make([]measure.Nanos, len(stores))

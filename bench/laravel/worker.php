@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 // Does the work that laravel.go times, in a FrankenPHP worker, on the repositories that Cache::store() returns.
 
+use Illuminate\Cache\Events\CacheHit;
 use Illuminate\Cache\Repository;
 use Illuminate\Contracts\Http\Kernel;
 use Illuminate\Redis\RedisServiceProvider;
@@ -53,6 +54,7 @@ $operations = [
         return $cache->remember($key, 600, fn (): mixed => $value);
     },
 ];
+$operations['heard'] = $operations['get'];
 
 $handle = static function () use ($app, $values, $keys, $operations): void {
     $cache = $app->make('cache')->store($_GET['store']);
@@ -67,6 +69,10 @@ $handle = static function () use ($app, $values, $keys, $operations): void {
         return;
     }
     $operation = $operations[$_GET['operation']];
+    $app->make('events')->forget(CacheHit::class);
+    if ($_GET['operation'] === 'heard') {
+        $app->make('events')->listen(CacheHit::class, static fn () => null);
+    }
     $count = (int) $_GET['count'];
     usleep((int) $_GET['idle']);
     $start = hrtime(true);
