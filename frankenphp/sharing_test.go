@@ -96,7 +96,7 @@ func TestMemoryIsFlat(t *testing.T) {
 	leastAfter(70_000)
 	late := leastAfter(10_000)
 	t.Logf("private memory: %d KiB early, %d KiB late", early>>10, late>>10)
-	if perRequest := (late - early) / 80_000; perRequest > 48 {
+	if perRequest := (late - early) / 80_000; perRequest > 32 {
 		t.Errorf("memory grew by %d bytes a request", perRequest)
 	}
 }

@@ -76,17 +76,22 @@ final class Work
         return count(array_filter(range(0, 7), fn (int $i): bool => $isWhole(Cache::get("array:$i"))));
     }
 
-    /** Passes through every kind of argument, reply and object that the extension has. */
+    /** In eight calls, passes through every kind of argument, reply and object that the extension has. */
     public static function mix(): void
     {
-        $n = Cache::increment('requests') % 100;
+        $request = Cache::increment('requests');
+        $n = intdiv($request, 8) % 100;
         Cache::put("array:$n", ['n' => $n], 60);
         Cache::get("array:$n");
-        Cache::putMany(["text:$n" => str_repeat('x', 10_000)], 60);
-        Cache::many(["text:$n", "array:$n"]);
-        Cache::pull("text:$n");
-        Cache::tags('tag')->remember("loaded:$n", 60, fn (): array => [$n]);
-        Cache::tags('tag')->forget("loaded:$n");
-        Cache::lock("lock:$n", 60)->get(fn () => rescue(fn () => Cache::increment("array:$n"), report: false));
+        match ($request % 8) {
+            0 => Cache::putMany(["text:$n" => str_repeat('x', 10_000)], 60),
+            1 => Cache::many(["text:$n", "array:$n"]),
+            2 => Cache::pull("text:$n"),
+            3 => Cache::tags('tag')->remember("loaded:$n", 60, fn (): array => [$n]),
+            4 => Cache::tags('tag')->forget("loaded:$n"),
+            5 => Cache::lock("lock:$n", 60)->get(fn () => null),
+            6 => Cache::add("array:$n", true, 60),
+            7 => rescue(fn () => Cache::increment("array:$n"), report: false),
+        };
     }
 }
