@@ -184,4 +184,5 @@ func TestHostsShareThroughRedis(t *testing.T) {
 	redis.Kill()
 	contains(t, a.get("/put/key?json=3"), "500")
 	contains(t, a.get("/products/1"), `"name":"Jam"`)
+	contains(t, a.get("/rates"), "EUR")
 }

@@ -36,10 +36,15 @@ final class Intervals
         return \count($this->registered);
     }
 
+    public function has(string $key): bool
+    {
+        return isset($this->registered[$key]);
+    }
+
     /** Follows a read that found nothing. Returns null unless the key is an interval's. */
     public function loadMissing(string $key): mixed
     {
-        return isset($this->registered[$key]) ? $this->run($key, missing: true) : null;
+        return $this->has($key) ? $this->run($key, missing: true) : null;
     }
 
     /** Makes the runs that are due and that no other worker is making. */

@@ -9,6 +9,7 @@ use Illuminate\Cache\TaggableStore;
 use Illuminate\Contracts\Cache\LockProvider;
 use InvalidArgumentException;
 use Larder\Extension\Cache;
+use Larder\Extension\CacheException;
 
 /**
  * Laravel's store contract on a Larder cache.
@@ -29,7 +30,13 @@ final class Store extends TaggableStore implements LockProvider
     public function get(mixed $key): mixed
     {
         $key = (string) $key;
-        $stored = ($this->cache ?? $this->cache())->get($key, $this->values->versions[$key] ?? 0);
+        $cache = $this->cache ?? $this->cache();
+        try {
+            $stored = $cache->get($key, $this->values->versions[$key] ?? 0);
+        } catch (CacheException $failure) {
+            // An interval's value can be loaded while Redis is down.
+            $stored = $this->connection->intervals->has($key) ? null : throw $failure;
+        }
 
         return $stored === true ? $this->values->arrays[$key] : $this->decode($key, $stored);
     }
