@@ -22,10 +22,10 @@ func TestSizeMayExceedTheHostsMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := over(t, s)
-	set(t, c, "k", 100, time.Hour)
-	if !has(t, c, "k") {
-		t.Error("the key was lost")
+	defer s.Close()
+	rewrite(t, s, "1", 1)
+	if e, _, err := s.Peek(t.Context(), store.Key{Name: "k"}); string(e.Value) != "1" {
+		t.Errorf("got %q: %v", e.Value, err)
 	}
 }
 

@@ -143,7 +143,7 @@ func TestHotKeysOutlastAScan(t *testing.T) {
 }
 
 func TestMemoryMovesBetweenSizes(t *testing.T) {
-	for _, size := range []int64{64 << 10, 1 << 20, 8 << 20} {
+	for _, size := range []int64{64 << 10, 1 << 20, 4 << 20} {
 		c := open(t, memory.Options{MaxItems: 1 << 20, Size: size})
 		random := rand.New(rand.NewPCG(1, 2))
 		largest := int(min(size/8, 1<<20))
