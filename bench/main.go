@@ -44,6 +44,8 @@ func main() {
 		{"pressure", local.Pressure},
 		{"growth", local.Growth},
 		{"redis", fleet.Redis},
+		{"redis-batches", fleet.Batches},
+		{"redis-writes", fleet.Writes},
 		{"operations", interfaces.Operations},
 		{"everyday", interfaces.Everyday},
 		{"command", interfaces.Command},

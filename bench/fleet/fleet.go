@@ -18,13 +18,10 @@ import (
 	"github.com/larder/larder/store/tiered"
 )
 
-// Redis times hits, batches and the spread of a delete.
+// Redis times hits and the spread of a delete.
 func Redis() {
-	server := measure.Must(testredis.Launch())
-	defer server.Stop()
-	r := newRig(server.Addr)
+	r := newRig()
 	defer r.close()
-
 	measure.SpeedTable("Redis: a hit on a small struct")
 	r.redisHit(64, func(work string, ours measure.Nanos, peer string, theirs measure.Nanos) {
 		measure.SpeedRow(work, ours, peer, theirs, 2)
@@ -34,8 +31,28 @@ func Redis() {
 	r.redisHit(1, func(work string, ours measure.Nanos, peer string, theirs measure.Nanos) {
 		measure.CostRow(work, ours, peer, theirs, 1.1)
 	})
-	r.getMany()
 	r.deletes()
+}
+
+// Batches times the reads that ask Redis for several keys.
+func Batches() {
+	r := newRig()
+	defer r.close()
+	measure.SpeedTable("Redis: reads of several keys, one caller")
+	r.getMany()
+	r.taggedGet()
+}
+
+// Writes times what changes Redis.
+func Writes() {
+	r := newRig()
+	defer r.close()
+	measure.SpeedTable("Redis: writes")
+	r.set(64, 1.2)
+	r.set(1, 0.6)
+	r.miss()
+	r.increment()
+	r.largeSet()
 }
 
 const ttl = time.Hour
@@ -58,6 +75,7 @@ func (o *order) at(i int) string { return o[uint(i)%uint(len(o))] }
 
 // rig is the server, the keys, and what was opened on them.
 type rig struct {
+	server  *testredis.Server
 	addr    string
 	keys    []string
 	closers []func() error
@@ -65,8 +83,9 @@ type rig struct {
 	single, uniform, zipf *order
 }
 
-func newRig(addr string) *rig {
-	r := &rig{addr: addr, single: new(order), uniform: new(order), zipf: new(order)}
+func newRig() *rig {
+	server := measure.Must(testredis.Launch())
+	r := &rig{server: server, addr: server.Addr, single: new(order), uniform: new(order), zipf: new(order)}
 	for i := range 10_000 {
 		r.keys = append(r.keys, fmt.Sprintf("plan:%011d", i))
 	}
@@ -78,6 +97,7 @@ func newRig(addr string) *rig {
 }
 
 func (r *rig) close() {
+	defer r.server.Stop()
 	for i := len(r.closers) - 1; i >= 0; i-- {
 		measure.Check(r.closers[i]())
 	}

@@ -9,9 +9,11 @@ import (
 	"github.com/go-redis/cache/v9"
 	"github.com/redis/rueidis"
 	"github.com/redis/rueidis/rueidisaside"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/bench/internal/measure"
+	"github.com/larder/larder/internal/background"
 )
 
 // reader makes a loop that gets keys in some order, and loads those it misses.
@@ -61,7 +63,8 @@ func aside(c rueidisaside.CacheAsideClient) reader {
 
 // hits loads every key, and returns a loop that visits them in some order.
 func (r *rig) hits(read reader, order *order) measure.Loop {
-	read(r.uniform)(0, len(r.keys))
+	const callers = 50
+	background.Each(callers, callers, func(i int) { read(r.uniform)(i*len(r.keys)/callers, len(r.keys)/callers) })
 	return read(order)
 }
 
@@ -94,11 +97,14 @@ func (r *rig) tieredHit() {
 func (r *rig) getMany() {
 	const n = 100
 	c, client, plain := r.onRedis(), r.client(), make([]string, len(r.keys))
+	pipe := client.Pipeline()
+	values := map[string]plan{}
 	for i, key := range r.keys {
-		plain[i] = "plain:" + key
-		measure.Check(larder.Set(ctx, c, key, value, ttl))
-		measure.Check(client.Set(ctx, plain[i], measure.Must(json.Marshal(value)), ttl).Err())
+		plain[i], values[key] = "plain:"+key, value
+		pipe.Set(ctx, plain[i], measure.Must(msgpack.Marshal(value)), ttl)
 	}
+	measure.Must(pipe.Exec(ctx))
+	measure.Check(larder.SetMany(ctx, c, values, ttl))
 	page := func(keys []string, i int) []string { return keys[i%(len(keys)/n)*n:][:n] }
 	times := measure.Compare(1,
 		measure.Each(func(i int) {
@@ -108,12 +114,29 @@ func (r *rig) getMany() {
 			keys, values := page(plain, i), make(map[string]plan, n)
 			for k, text := range measure.Must(client.MGet(ctx, keys...).Result()) {
 				var p plan
-				measure.Check(json.Unmarshal([]byte(text.(string)), &p))
+				measure.Check(msgpack.Unmarshal([]byte(text.(string)), &p))
 				values[keys[k]] = p
 			}
 			measure.Expect(len(values) == n)
 		}))
-	measure.CostRow("`GetMany` of 100 keys", times[0], "one MGET with decoding", times[1], 1)
+	measure.SpeedRow("`GetMany` of 100 keys", times[0], "`MGET` with msgpack decoding", times[1], 1.2)
+}
+
+func (r *rig) taggedGet() {
+	c, keys := r.onRedis(), r.keys[:1000]
+	get := func(c *larder.Cache, opts ...larder.Option) measure.Loop {
+		for _, key := range keys {
+			measure.Check(larder.Set(ctx, c, key, value, ttl, opts...))
+		}
+		loop := measure.Each(func(i int) {
+			_, found, err := larder.Get[plan](ctx, c, keys[i%len(keys)])
+			measure.Expect(found && err == nil)
+		})
+		loop(0, len(keys))
+		return loop
+	}
+	times := measure.Compare(1, get(c.Scope("a"), larder.Tags("plans")), get(c.Scope("b")))
+	measure.SpeedRow("`Get` of a tagged entry that was read before", times[0], "an untagged `Get`", times[1], 0.8)
 }
 
 // deletes times from the start of a Delete on one host to the first miss on

@@ -18,6 +18,7 @@ import (
 
 	"github.com/larder/larder/internal/background"
 	"github.com/larder/larder/internal/direct"
+	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/internal/origin"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/redisstore"
@@ -151,11 +152,29 @@ func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 
 // Acquire implements store.Store.
 func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (store.Lease, store.Outcome, error) {
+	if key.Space == store.Variants {
+		// A variant that is loaded beside an outdated copy could never be read.
+		if dropped, err := s.dropIfOutdated(ctx, entry.OwnKey(key)); dropped || err != nil {
+			return store.Lease{}, store.Present, err
+		}
+	}
 	lease, outcome, err := s.far.Acquire(ctx, key, c)
 	if err == nil && outcome == store.Present && c.Seen != 0 {
 		err = s.dropCopy(ctx, key) // or the caller would read what it has seen again
 	}
 	return lease, outcome, err
+}
+
+func (s *Store) dropIfOutdated(ctx context.Context, key store.Key) (dropped bool, err error) {
+	copied := s.copyVersion(key)
+	if copied == 0 {
+		return false, nil
+	}
+	current, _, err := s.far.Peek(ctx, key)
+	if err != nil || current.Version == copied {
+		return false, err
+	}
+	return true, s.dropCopy(ctx, key)
 }
 
 // Peek implements store.Store.
