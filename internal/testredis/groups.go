@@ -9,7 +9,8 @@ import (
 // StartReplica runs a replica of s until the test ends.
 func (s *Server) StartReplica(tb testing.TB) *Server {
 	tb.Helper()
-	replica := Start(tb, "replicaof 127.0.0.1 "+s.Port())
+	replica := Start(tb)
+	replica.Do(tb, "replicaof", "127.0.0.1", s.Port()) // not in its file, so it restarts as a master
 	replica.AwaitSync(tb)
 	return replica
 }
