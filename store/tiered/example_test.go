@@ -1,0 +1,53 @@
+//go:build linux || darwin
+
+package tiered_test
+
+import (
+	"context"
+	"log"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/larder/larder"
+	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store/redisstore"
+	"github.com/larder/larder/store/shm"
+	"github.com/larder/larder/store/tiered"
+)
+
+// The example needs a server, so the test below runs it.
+
+var redisAddr = "localhost:6379"
+
+func ExampleNew() {
+	client := redis.NewClient(&redis.Options{Addr: redisAddr})
+	defer client.Close()
+	far, err := redisstore.New(client, "shop", redisstore.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	near, err := shm.Open("shop-copies", shm.Options{}) // or memory.New
+	if err != nil {
+		log.Fatal(err)
+	}
+	both, err := tiered.New(near, far, tiered.Options{MaxStale: 5 * time.Second})
+	if err != nil {
+		log.Fatal(err)
+	}
+	cache, _ := larder.New(both, larder.Options{})
+	defer cache.Close()
+
+	_, _ = larder.Remember(context.Background(), cache, "greeting", time.Minute, constant("hello"))
+}
+
+func TestTheExampleRuns(t *testing.T) {
+	server := testredis.Start(t)
+	redisAddr = server.Addr
+	testredis.Eventually(t, "the example has stored its value", func() bool {
+		ExampleNew()
+		return server.Client(t).Exists(t.Context(), "shop:greeting").Val() == 1
+	})
+}
