@@ -56,6 +56,7 @@ func TestADeadMasterFailsOnlyItsOwnKeysAndItsBacklogFollowsThem(t *testing.T) {
 		return err == nil
 	})
 	holds(t, c, keys[1], "again")
+	testredis.Eventually(t, "a flush no longer waits for the dead master", func() bool { return c.Flush(ctx) == nil })
 }
 
 func TestAPlainClientWorksOnAClusterOfOneNode(t *testing.T) {

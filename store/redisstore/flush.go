@@ -102,6 +102,10 @@ func (e *epoch) replayFlushes() error {
 	s := e.store
 	var flushes map[store.Scope]*pendingFlush
 	s.changeBacklog(func(b *backlog) { flushes = maps.Clone(b.flushes) })
+	if len(flushes) == 0 {
+		return nil
+	}
+	masters, err := s.router.masters(e.ctx)
 	for scope, pending := range flushes {
 		var done bool
 		s.changeBacklog(func(*backlog) { done = pending.done[e.server] })
@@ -115,7 +119,6 @@ func (e *epoch) replayFlushes() error {
 				w.resumed()
 			}
 		}
-		masters, err := s.router.masters(e.ctx)
 		s.changeBacklog(func(b *backlog) {
 			pending.done[e.server] = true
 			isLeft := func(master *server) bool { return !pending.done[master] }

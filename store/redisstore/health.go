@@ -39,6 +39,8 @@ func (h *health) evictsByTTL() bool {
 	return h.policy == "" || strings.HasPrefix(h.policy, "volatile-")
 }
 
+func (h *health) evictsReceipts() bool { return h.evictsAny() || h.evictsByTTL() }
+
 // ensureHealth is called before each batch.
 func (e *epoch) ensureHealth() error {
 	olderThan := func(age micros) func(*health) bool {

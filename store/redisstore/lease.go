@@ -59,7 +59,7 @@ func (e *epoch) withdraw(op *operation) {
 		return
 	}
 	withdrawal := &operation{verb: verbWithdraw, key: op.key, term: op.id}
-	if _, _, err := e.submit(request{operations: []*operation{withdrawal}}, false); err != nil {
+	if _, _, err := e.submit(request{operations: []*operation{withdrawal}}, 0); err != nil {
 		_ = e.store.turnAway(withdrawal, err) // it is in the backlog now
 	}
 }

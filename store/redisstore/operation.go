@@ -14,6 +14,7 @@ type verb string
 
 const (
 	verbSet       verb = "set"
+	verbPut       verb = "put" // how a set is sent if it is small and has no condition
 	verbDelete    verb = "delete"
 	verbFlush     verb = "flush"
 	verbIncrement verb = "increment"

@@ -20,7 +20,7 @@ const (
 	maxBatchBytes      = 1 << 20
 
 	// maxInlineBytes is the largest batch that a caller sends itself.
-	maxInlineBytes = 64 << 10
+	maxInlineBytes = 256 << 10
 )
 
 // request is keys to read, or operations to run, but not both.
@@ -125,9 +125,10 @@ func (e *epoch) queueFor(r request) *queue {
 // submit sees to it that r is sent, and returns its batch and its offset among
 // that batch's keys. An error means that the epoch had ended.
 //
-// If inline is true and nothing is in the way, the calling goroutine makes the
-// first attempt. That saves two goroutine switches, but it cannot leave early.
-func (e *epoch) submit(r request, inline bool) (b *batch, offset int, err error) {
+// If nothing is in the way, the calling goroutine makes the first attempt, for up
+// to the time inline. That saves two goroutine switches, which on loopback take
+// as long as the round trip, but the caller cannot leave meanwhile.
+func (e *epoch) submit(r request, inline time.Duration) (b *batch, offset int, err error) {
 	e.mu.Lock()
 	if err := e.err(); err != nil {
 		e.mu.Unlock()
@@ -140,8 +141,8 @@ func (e *epoch) submit(r request, inline bool) (b *batch, offset int, err error)
 	}
 	e.expect()
 	next := b
-	if inline && e.sender == e.view && r.bytes <= maxInlineBytes {
-		next = e.attempt(b, true)
+	if inline > 0 && e.sender == e.view && r.bytes <= maxInlineBytes {
+		next = e.attempt(b, inline)
 	}
 	if next == nil {
 		e.settle()
@@ -155,19 +156,19 @@ func (e *epoch) submit(r request, inline bool) (b *batch, offset int, err error)
 func (e *epoch) sendFrom(b *batch) {
 	defer e.settle()
 	for b != nil {
-		b = e.attempt(b, false)
+		b = e.attempt(b, 0)
 	}
 }
 
 // attempt tries b once. It returns the batch to try next, which may be b.
-func (e *epoch) attempt(b *batch, inline bool) *batch {
+func (e *epoch) attempt(b *batch, inline time.Duration) *batch {
 	if e.ensureHealth() != nil {
 		return nil
 	}
 	ctx := &stepContext{Context: e.ctx, patience: e.patience(b.attempts, b.bytes)}
 	b.attempts++
-	if inline {
-		ctx.limit = time.Now().Add(ctx.patience) // the watchdog cannot call this goroutine back
+	if inline > 0 {
+		ctx.limit = time.Now().Add(inline) // the watchdog cannot call this goroutine back
 	}
 	if e.sender != e.view {
 		// This client ignores deadlines, and may have no timeouts of its own.

@@ -111,9 +111,12 @@ func (p *readPart) submit(ctx context.Context, bytesEach int, alone bool) {
 		p.err = err
 		return
 	}
-	deadline, hasDeadline := ctx.Deadline()
-	canWait := !hasDeadline || time.Until(deadline) > e.store.options.Timeout
-	p.batch, p.offset, p.err = e.submit(request{keys: p.keys, bytes: len(p.keys) * bytesEach}, alone && canWait)
+	r := request{keys: p.keys, bytes: len(p.keys) * bytesEach}
+	inline := e.patience(0, r.bytes)
+	if deadline, ok := ctx.Deadline(); !alone || ok && time.Until(deadline) < inline {
+		inline = 0
+	}
+	p.batch, p.offset, p.err = e.submit(r, inline)
 }
 
 // collect waits for the part's values, and returns the size of the largest.
@@ -233,7 +236,7 @@ func (g *sizeGuesses) of(key store.Key) *sizeGuess {
 type sizeGuess struct{ atomic.Int32 }
 
 const (
-	firstSizeGuess = maxInlineBytes
+	firstSizeGuess = 64 << 10
 	leastSizeGuess = maxBatchBytes / maxBatchKeys
 )
 

@@ -136,19 +136,35 @@ func (r *router) masters(ctx context.Context) ([]*server, error) {
 	if err := r.awaitSlots(ctx); err != nil {
 		return nil, err
 	}
-	// With a live context the client would first ask a node, which may be frozen.
-	ended, cancel := context.WithCancel(ctx)
-	cancel()
-	var mu sync.Mutex
+	// ForEachMaster would first ask a node, which may be frozen, and in later
+	// versions it lists dead masters that have been replaced.
 	var masters []*server
-	err := r.cluster.ForEachMaster(ended, func(_ context.Context, node *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		masters = append(masters, r.serverFor(node))
-		return nil
-	})
-	return masters, unavailable(err)
+	var last *redis.Client
+	for _, key := range keyForEachSlot() {
+		node, err := r.cluster.MasterForKey(ctx, key)
+		if err != nil || node == last {
+			continue // a slot that nobody has holds no keys
+		}
+		last = node
+		if !slices.ContainsFunc(masters, func(s *server) bool { return s.node == node }) {
+			masters = append(masters, r.serverFor(node))
+		}
+	}
+	if masters == nil {
+		return nil, unavailable(errors.New("no node of the cluster has a slot"))
+	}
+	return masters, nil
 }
+
+// keyForEachSlot returns the first 16,384 strings of two bytes, which the
+// cluster's CRC happens to spread over all of its slots.
+var keyForEachSlot = sync.OnceValue(func() []string {
+	keys := make([]string, 16384)
+	for i := range keys {
+		keys[i] = string([]byte{byte(i >> 8), byte(i)})
+	}
+	return keys
+})
 
 // retireIfReplaced forgets a cluster's server that no longer has slots, and
 // reports whether it did. It also has the client look for a failover.

@@ -30,11 +30,12 @@ local now = (micros - micros % 1e3) / 1e3
 
 -- A call whose reply was lost is sent again, and others may have written since.
 -- Claiming the receipt is also how the script learns that memory is full: Redis
--- checks that only until a script's first write.
+-- checks that only until a script's first write. The receipt starts as the usual
+-- answer to one operation, which saves writing it twice.
 local full = false
 local late = deadline ~= '' and micros > deadline + 0
 if not alone then
-  local claimed = not late and try('SET', KEYS[1], '', 'PX', receiptTTL, 'NX')
+  local claimed = not late and try('SET', KEYS[1], YES, 'PX', receiptTTL, 'NX')
   if claimed and claimed.err then
     if not claimed.err:find('OOM command') then return claimed end
     full = true
@@ -64,37 +65,6 @@ local function needsTTL(flags, expires)
   return expires ~= NEVER and not (evictsByTTL and flags:byte(2) == 112)
 end
 
--- Returns nil for what is absent, damaged or of another type. The record's text
--- reaches at least 64 bytes into the value.
-local function parse(key)
-  local text = try('GETRANGE', key, '0', '255')
-  if text == '' or type(text) ~= 'string' then return nil end
-  local flags, version, written, expires, size, metaSize =
-    text:match('^larder1 ([bnsj][p-]) (%d+) (%d+) (%d+) (%d+) (%d+) ')
-  if not flags or #version ~= 19 or #written ~= 14 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
-  local valueAt, length = HEADER + 2 * metaSize + 1, #text
-  if length == PEEK then
-    length = call('STRLEN', key)
-    if valueAt + 64 > PEEK then text = call('GETRANGE', key, '0', valueAt + 63) end
-  end
-  local meta = text:match('^([0-9a-f]*) ', HEADER + 1)
-  if version == NONE or length ~= valueAt + size or not meta or HEADER + #meta + 1 ~= valueAt then return nil end
-  return {flags = flags, version = version, written = written, expires = expires, meta = meta, text = text, valueAt = valueAt}
-end
-
-local function hasExpired(record)
-  return record.expires ~= NEVER and record.expires + 0 <= now
-end
-
-local function find(key)
-  local record = parse(key)
-  return record and not hasExpired(record) and record or nil
-end
-
-local function valueOf(record)
-  return record.text:sub(record.valueAt + 1)
-end
-
 -- The body is what follows the expiry: the sizes, the meta and the value.
 local function put(key, flags, version, expires, body)
   local text = 'larder1 ' .. flags .. ' ' .. version .. ' ' .. nowText .. ' ' .. expires .. ' ' .. body
@@ -105,46 +75,88 @@ local function put(key, flags, version, expires, body)
   end
 end
 
-local function bodyOf(meta, value)
-  return format('%09d %05d ', #value, #meta / 2) .. meta .. ' ' .. value
-end
-
--- PERSIST goes first, since it is allowed when memory is full.
-local function setExpiry(key, flags, expires)
-  call('PERSIST', key)
-  call('SETRANGE', key, '46', expires)
-  if needsTTL(flags, expires) then call('PEXPIREAT', key, unpadded(expires)) end
-end
-
 -- Ends the lease and tells the hosts. A user who may not publish can still write.
 local function changed(entryKey, leaseKey, version)
   try('DEL', leaseKey)
   try('PUBLISH', channel, version .. ' ' .. entryKey)
 end
 
--- Reports whether a condition holds. Under 'o' the id is a writer's prefix, and
--- only another writer's Set or Add, made since the call was asked for, is spared.
--- A load's result is not: it may have been read from the origin before that.
-local function holds(term, entryKey, leaseKey, id)
-  if term == '' then return true end
-  local kind, match = term:sub(1, 1), term:sub(2)
-  local record = find(kind == 'l' and leaseKey or entryKey)
-  if kind == 'o' then
-    return not record or record.written + match <= now + 1 or record.version:sub(1, 3) ~= '999' or record.version:sub(1, 8) == id
-  end
-  if record then return record.version == match end
-  return kind == 'a' or kind == 'v' and match == NONE
-end
-
-local lastExtraKey = 1 + 2 * math.floor((#ARGV - 4) / 6)
-local function nextExtraKey()
-  lastExtraKey = lastExtraKey + 1
-  return KEYS[lastExtraKey]
-end
+local count = math.floor((#ARGV - 4) / 6) -- of operations
+local lastExtraKey = 1 + 2 * count
 
 -- Returns a verb's function. Redis runs a script's definitions at every call, so
 -- only those that the call needs are made.
 local function define(verb)
+  -- The commonest write: a small record, with no condition.
+  if verb == 'put' then return function(entryKey, leaseKey, id, ttl, _, flags, body)
+    if full then return FULL end
+    put(entryKey, flags, id, expiry(ttl), body)
+    changed(entryKey, leaseKey, id)
+    return YES
+  end end
+
+  -- Returns nil for what is absent, damaged or of another type. The record's text
+  -- reaches at least 64 bytes into the value.
+  local function parse(key)
+    local text = try('GETRANGE', key, '0', '255')
+    if text == '' or type(text) ~= 'string' then return nil end
+    local flags, version, expiresAt, expires, size, metaSize =
+      text:match('^larder1 ([bnsj][p-]) (%d+) %d+ ()(%d+) (%d+) (%d+) ')
+    if expiresAt ~= 47 or #version ~= 19 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
+    local valueAt, length = HEADER + 2 * metaSize + 1, #text
+    if length == PEEK then
+      length = call('STRLEN', key)
+      if valueAt + 64 > PEEK then text = call('GETRANGE', key, '0', valueAt + 63) end
+    end
+    local meta = text:match('^([0-9a-f]*) ', HEADER + 1)
+    if version == NONE or length ~= valueAt + size or not meta or HEADER + #meta + 1 ~= valueAt then return nil end
+    return {flags = flags, version = version, expires = expires, meta = meta, text = text, valueAt = valueAt}
+  end
+
+  local function hasExpired(record)
+    return record.expires ~= NEVER and record.expires + 0 <= now
+  end
+
+  local function find(key)
+    local record = parse(key)
+    return record and not hasExpired(record) and record or nil
+  end
+
+  local function valueOf(record)
+    return record.text:sub(record.valueAt + 1)
+  end
+
+  local function bodyOf(meta, value)
+    return format('%09d %05d ', #value, #meta / 2) .. meta .. ' ' .. value
+  end
+
+  -- PERSIST goes first, since it is allowed when memory is full.
+  local function setExpiry(key, flags, expires)
+    call('PERSIST', key)
+    call('SETRANGE', key, '46', expires)
+    if needsTTL(flags, expires) then call('PEXPIREAT', key, unpadded(expires)) end
+  end
+
+  -- Reports whether a condition holds. Under 'o' the id is a writer's prefix, and
+  -- only another writer's Set or Add, made since the call was asked for, is spared.
+  -- A load's result is not: it may have been read from the origin before that.
+  local function holds(term, entryKey, leaseKey, id)
+    if term == '' then return true end
+    local kind, match = term:sub(1, 1), term:sub(2)
+    local record = find(kind == 'l' and leaseKey or entryKey)
+    if kind == 'o' then
+      local isLater = record and record.text:sub(32, 45) + match > now + 1
+      return not isLater or record.version:sub(1, 3) ~= '999' or record.version:sub(1, 8) == id
+    end
+    if record then return record.version == match end
+    return kind == 'a' or kind == 'v' and match == NONE
+  end
+
+  local function nextExtraKey()
+    lastExtraKey = lastExtraKey + 1
+    return KEYS[lastExtraKey]
+  end
+
   -- With no body, the record has been uploaded to an extra key.
   if verb == 'set' then return function(entryKey, leaseKey, id, ttl, term, flags, body)
     local upload, expires = body == '' and nextExtraKey(), expiry(ttl)
@@ -184,7 +196,8 @@ local function define(verb)
     end
     if full then return FULL end
     if entry and #sum < 15 and #by < 15 then
-      sum = format('%.0f', sum + by)
+      sum = sum + by
+      sum = format(sum > -2e9 and sum < 2e9 and '%d' or '%.0f', sum) -- %d is quicker, but may have 32 bits
     elseif entry then
       -- Lua's numbers lose digits past 2^53, so Redis adds.
       call('SET', entryKey, sum, 'KEEPTTL')
@@ -311,7 +324,7 @@ end
 
 local keys = alone and {'', ARGV[11], ARGV[12]} or KEYS
 local verbs, replies = {}, {}
-for i = 1, math.floor((#ARGV - 4) / 6) do
+for i = 1, count do
   local at = 6 * i - 1
   local verb = ARGV[at]
   verbs[verb] = verbs[verb] or define(verb)
@@ -319,5 +332,5 @@ for i = 1, math.floor((#ARGV - 4) / 6) do
 end
 
 local lines = table.concat(replies, '\n')
-if not alone then try('SET', KEYS[1], lines, 'PX', receiptTTL) end
+if not alone and (full or lines ~= YES) then try('SET', KEYS[1], lines, 'PX', receiptTTL) end
 return {micros, lines}

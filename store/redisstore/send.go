@@ -104,6 +104,7 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
 		sent := monotonic()
 		failure := exec(ctx, pipe)
 		received := monotonic()
+		e.wroteQuickly.Store(failure == nil && received-sent < quickRoundTrip)
 		for _, c := range calls {
 			if c.answered {
 				continue
@@ -156,7 +157,11 @@ func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 		if term == termOlder {
 			term += strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
 		}
-		args = append(args, string(op.verb), op.id, op.ttl, term, op.flags, op.body)
+		verb := op.verb
+		if verb == verbSet && term == "" && op.upload == nil {
+			verb = verbPut
+		}
+		args = append(args, string(verb), op.id, op.ttl, term, op.flags, op.body)
 	}
 	if c.receipt == "" {
 		args = append(args, first.key, s.keys.lease(first.key))
@@ -197,11 +202,9 @@ func (c *call) onlyRemoves() bool {
 // canRelyOnReceipt reports whether the lack of a receipt may be taken to mean that
 // the call has not run. A server may evict one, and only a count suffers from that.
 func (c *call) canRelyOnReceipt() bool {
-	h := c.epoch.health.Load()
-	if h.evictsAny() || h.evictsByTTL() {
-		if slices.ContainsFunc(c.operations, func(op *operation) bool { return op.verb == verbIncrement }) {
-			return false
-		}
+	counts := slices.ContainsFunc(c.operations, func(op *operation) bool { return op.verb == verbIncrement })
+	if counts && c.epoch.health.Load().evictsReceipts() {
+		return false
 	}
 	return c.receipt != "" && !c.ranAlone
 }

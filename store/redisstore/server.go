@@ -102,6 +102,8 @@ type epoch struct {
 	mu            sync.Mutex // guards the queues and their batches
 	reads, writes queue
 
+	wroteQuickly atomic.Bool // the last batch of writes took less than quickRoundTrip
+
 	watchdog  watchdog
 	checking  sync.Mutex // held for a health check
 	replaying sync.Mutex // held to replay the backlog

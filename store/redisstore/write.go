@@ -40,7 +40,7 @@ func (s *Store) run(ctx context.Context, op *operation, mustKeep bool) (string, 
 			return "", err
 		}
 	}
-	b, _, err := e.submit(request{operations: []*operation{op}, bytes: op.bytes()}, ctx.Done() == nil)
+	b, _, err := e.submit(request{operations: []*operation{op}, bytes: op.bytes()}, e.inlineTime(ctx, op))
 	if err != nil {
 		return "", s.turnAway(op, err)
 	}
@@ -49,6 +49,27 @@ func (s *Store) run(ctx context.Context, op *operation, mustKeep bool) (string, 
 		return "", err
 	}
 	return op.reply, op.err
+}
+
+const (
+	// A write that took less than this shows that Redis is near and idle.
+	quickRoundTrip = micros(500)
+
+	// briefInline is how late a write may notice that its context has ended.
+	briefInline = 25 * time.Millisecond
+)
+
+// inlineTime returns for how long op's caller may be kept sending it. When that
+// time is up the write is sent again on another connection, so a brief attempt is
+// made only where it is very likely to be enough, and repeating it is safe.
+func (e *epoch) inlineTime(ctx context.Context, op *operation) time.Duration {
+	switch patience := e.patience(0, op.bytes()); {
+	case ctx.Done() == nil:
+		return patience
+	case e.wroteQuickly.Load() && op.upload == nil && (op.verb != verbIncrement || !e.health.Load().evictsReceipts()):
+		return min(patience, briefInline)
+	}
+	return 0
 }
 
 // turnAway records the failure of an operation that was never sent.
@@ -81,7 +102,7 @@ func (e *epoch) checkKeeps() error {
 // if the epoch or ctx ends: a refusal stays with its operation.
 func (e *epoch) runAll(ctx context.Context, operations []*operation) error {
 	for some := range slices.Chunk(operations, maxBatchOperations) {
-		b, _, err := e.submit(request{operations: some}, false)
+		b, _, err := e.submit(request{operations: some}, 0)
 		if err != nil {
 			return err
 		}
@@ -138,7 +159,7 @@ func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
 		operations[i] = op
 		e, err := s.epochOf(ctx, op.key)
 		if err == nil {
-			last, _, err = e.submit(request{operations: operations[i : i+1], bytes: op.bytes()}, false)
+			last, _, err = e.submit(request{operations: operations[i : i+1], bytes: op.bytes()}, 0)
 		}
 		if err != nil {
 			op.err = s.turnAway(op, err)
