@@ -87,7 +87,10 @@ func (c *Cluster) StartReplica(tb testing.TB, master *Server, config ...string) 
 	replica.AwaitSync(tb)
 	for _, other := range c.Masters {
 		node := other.Client(tb)
-		Eventually(tb, "the masters know the replica", func() bool { return len(node.ClusterSlaves(tb.Context(), masterID).Val()) > 0 })
+		Eventually(tb, "the masters know the replica", func() bool {
+			known, _ := node.Do(tb.Context(), "cluster", "replicas", masterID).Slice()
+			return len(known) > 0
+		})
 	}
 	return replica
 }

@@ -22,12 +22,12 @@ var redisAddr = "localhost:6379"
 
 func ExampleNew() {
 	client := redis.NewClient(&redis.Options{Addr: redisAddr}) // or NewFailoverClient, NewClusterClient
-	defer client.Close()
 	far, err := redisstore.New(client, "shop", redisstore.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	cache, _ := larder.New(far, larder.Options{}) // only bad options fail
+	defer client.Close()
 	defer cache.Close()
 
 	_, _ = larder.Remember(context.Background(), cache, "greeting", time.Minute, constant("hello"))
@@ -35,11 +35,11 @@ func ExampleNew() {
 
 func ExampleStore_Watch() {
 	client := redis.NewClient(&redis.Options{Addr: redisAddr})
-	defer client.Close()
 	far, err := redisstore.New(client, "shop", redisstore.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer client.Close()
 	defer far.Close()
 	far.Watch(
 		func(key store.Key, _ uint64) { fmt.Println(key.Name, "has changed") },

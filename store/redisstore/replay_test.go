@@ -197,6 +197,9 @@ func TestCloseReplaysIfRedisIsBack(t *testing.T) {
 
 func TestADeleteThatRedisRefusesForNowIsReplayed(t *testing.T) {
 	f := newCutOff(t)
+	if strings.HasPrefix(f.server.Info(t, "redis_version"), "6.") {
+		t.Skip("Redis 6.2 lets a script write without its replicas")
+	}
 	f.server.Do(t, "config", "set", "min-replicas-to-write", 1)
 	isQueued(t, f.worker.Delete(t.Context(), "k"))
 	if got := remember(t, f.worker, "k", "loaded"); got != "loaded" {

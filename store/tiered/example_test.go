@@ -23,7 +23,6 @@ var redisAddr = "localhost:6379"
 
 func ExampleNew() {
 	client := redis.NewClient(&redis.Options{Addr: redisAddr})
-	defer client.Close()
 	far, err := redisstore.New(client, "shop", redisstore.Options{})
 	if err != nil {
 		log.Fatal(err)
@@ -38,6 +37,7 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	cache, _ := larder.New(both, larder.Options{})
+	defer client.Close()
 	defer cache.Close()
 
 	_, _ = larder.Remember(context.Background(), cache, "greeting", time.Minute, constant("hello"))
