@@ -122,7 +122,7 @@ func (s remoteStore) Traits() store.Traits {
 }
 
 func TestABatchKeepsItsLeasesAndTagsWhileItClaimsAndStores(t *testing.T) {
-	inPairWith(t, 10_000, larder.Options{}, func(p *pair) {
+	inPairOfSize(t, 10_000, func(p *pair) {
 		p.faults.before(func(context.Context) error {
 			time.Sleep(300 * time.Millisecond)
 			return nil

@@ -39,7 +39,7 @@ func TestHitsDoNotAllocate(t *testing.T) {
 		t.Fatal(err)
 	}
 	// With Timeout a loader outlives its call, so Go puts a closure on the heap. It is made once.
-	load := func(context.Context) (plan, error) { return plan{Name: tenant}, nil }
+	load := func(ctx context.Context) (plan, error) { return plan{Name: tenant}, ctx.Err() }
 	remember := func(c *larder.Cache, key string, opts ...larder.Option) error {
 		_, err := larder.Remember(ctx, c, key, time.Hour, load, opts...)
 		return err

@@ -70,7 +70,7 @@ const maxRefreshes = 256
 
 // inPairWithStaleKeys runs test on n keys whose value, "old", has just gone stale.
 func inPairWithStaleKeys(t *testing.T, n int, test func(p *pair, keys []string)) {
-	inPairWith(t, 2*n, larder.Options{}, func(p *pair) {
+	inPairOfSize(t, 2*n, func(p *pair) {
 		keys := numbered(n)
 		for _, key := range keys {
 			must(p, larder.Set(p.ctx, p.a, key, "old", larder.Forever))

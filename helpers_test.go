@@ -107,14 +107,14 @@ type pair struct {
 }
 
 // inPair runs test with the default options and room for 1,000 entries.
-func inPair(t *testing.T, test func(*pair)) { inPairWith(t, 1000, larder.Options{}, test) }
+func inPair(t *testing.T, test func(*pair)) { inPairOfSize(t, 1000, test) }
 
-func inPairWith(t *testing.T, maxItems int, o larder.Options, test func(*pair)) {
+func inPairOfSize(t *testing.T, maxItems int, test func(*pair)) {
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(2 * time.Hour) }) // for the loaders that were left running
 		p := &pair{T: t, ctx: t.Context(), store: newMemory(t, maxItems), start: time.Now()}
 		p.faults = &faultyStore{Store: p.store}
-		o.OnError = p.report
+		o := larder.Options{OnError: p.report}
 		p.a, p.b = openOn(t, p.store, o), openOn(t, p.faults, o)
 		test(p)
 	})

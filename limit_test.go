@@ -33,7 +33,7 @@ func TestAllowEarnsOneCallEachStep(t *testing.T) {
 		wantEqual(p, allow(), larder.Quota{RetryAfter: time.Second, ResetAfter: 2 * time.Second})
 		time.Sleep(time.Second - 1)
 		wantEqual(p, allow(), larder.Quota{RetryAfter: 1, ResetAfter: time.Second + 1})
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantEqual(p, allow(), larder.Quota{Allowed: true, ResetAfter: 2 * time.Second})
 		time.Sleep(1500 * time.Millisecond)
 		wantEqual(p, allow(), larder.Quota{Allowed: true, ResetAfter: 1500 * time.Millisecond})

@@ -43,11 +43,11 @@ func startRelease[V any](p *pair, call string) *release {
 	loadedField := func(v *V) *time.Time {
 		return reflect.ValueOf(v).Elem().FieldByName("Loaded").Addr().Interface().(*time.Time)
 	}
-	load := func(context.Context) (v V, _ error) {
+	load := func(ctx context.Context) (v V, _ error) {
 		r.loads.Add(1)
 		time.Sleep(10 * time.Millisecond)
 		*loadedField(&v) = time.Now()
-		return v, nil
+		return v, ctx.Err()
 	}
 	if call == "Interval" {
 		var err error
@@ -157,7 +157,8 @@ func TestAnOtherShapeThatIsStoredForeverDoesNotOutliveItsKeyForLong(t *testing.T
 		must(p, err)
 		must(p, p.a.Delete(p.ctx, "k"))
 		time.Sleep(24 * time.Hour)
-		for listing := range p.store.Scan(p.ctx, store.Variants, "", "") {
+		for listing, err := range p.store.Scan(p.ctx, store.Variants, "", "") {
+			must(p, err)
 			p.Errorf("%+v is left", listing)
 		}
 	})

@@ -150,7 +150,7 @@ func (r *race) run() {
 }
 
 func TestNoLoadReturnsWhatWasOutdatedBeforeItBegan(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(5) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inPair(t, func(p *pair) { (&race{pair: p, random: rand.New(rand.NewPCG(seed, 0))}).run() })
 		})

@@ -46,7 +46,7 @@ func TestCountersAndPinnedEntriesLeaveRoomForLocksAndIntervals(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inPairWith(t, 10_000, larder.Options{}, func(p *pair) {
+			inPairOfSize(t, 10_000, func(p *pair) {
 				var err error
 				for _, key := range numbered(10_000) {
 					err = pin(p, key)

@@ -320,7 +320,8 @@ func (t contractTests) TestScanSelectsBySpaceScopeAndPrefix() {
 	for _, key := range want {
 		wantEqual(t, listed[key].Key, key)
 	}
-	for range t.store.Scan(t.ctx, store.Entries, "", "") {
+	for _, err := range t.store.Scan(t.ctx, store.Entries, "", "") {
+		t.must(err)
 		break // an iterator that goes on after this panics
 	}
 }

@@ -54,9 +54,9 @@ func (t cacheTests) TestFlexibleOutlastsAFailingLoader() {
 }
 
 // makeStale stores value under "k", and waits until Flexible would refresh it.
-func (t cacheTests) makeStale(value string, opts ...larder.Option) {
+func (t cacheTests) makeStale(value string) {
 	t.Helper()
-	_, err := larder.Flexible(t.ctx, t.cache, "k", time.Millisecond, time.Hour, constant(value), opts...)
+	_, err := larder.Flexible(t.ctx, t.cache, "k", time.Millisecond, time.Hour, constant(value))
 	t.must(err)
 	time.Sleep(10 * time.Millisecond)
 }
