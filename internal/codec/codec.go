@@ -152,7 +152,8 @@ func (t *tree) write(s *streams, dst []byte, a address) ([]byte, store.Format, e
 		return append(dst, *as[[]byte](a)...), store.JSON, nil
 	}
 	e := &s.e
-	e.buf, e.registry = append(dst, version), t.registry
+	e.buf, e.registry = dst, t.registry
+	e.buf = append(e.buf, version)
 	if err := e.value(t.root, a); err != nil {
 		return nil, 0, err
 	}
@@ -182,10 +183,10 @@ func (t *tree) read(d *decoder, data []byte, format store.Format, a address) err
 		return err
 	}
 	// At the top, JSON text and other types read each other.
-	switch tag, text, _ := extension(d.rest); {
+	switch tag, text, _ := extension(d.rest()); {
 	case tag == tagRaw && !isRaw(pointee(t.root.typ)):
 		return readJSON(text, t.root.view(a))
-	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(d.rest):
+	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(d.rest()):
 		text, err := JSON(data, format)
 		*as[[]byte](a) = text
 		return err

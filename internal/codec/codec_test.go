@@ -158,7 +158,7 @@ func TestHiddenAndShadowedFieldsSurvive(t *testing.T) {
 		Note  string `json:"note"`
 		Alias int    `json:"Flag"`
 		Flag  bool   `json:"-"`
-		Dash  int    `json:"-,"`
+		Dash  int    `json:"-,"` //nolint:staticcheck // This is how encoding/json names a field "-".
 	}
 	v := hiding{Base{Note: "a"}, twin{"b"}, &Name{"c"}, time.Unix(5, 0).UTC(), "d", 1, true, 2}
 	survives(t, v)

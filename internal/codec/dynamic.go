@@ -45,7 +45,7 @@ func readAny(d *decoder, _ *plan, a address) (err error) {
 }
 
 func (d *decoder) dynamic() (v any, err error) {
-	switch next := msgp.NextType(d.rest); next {
+	switch next := msgp.NextType(d.rest()); next {
 	case msgp.ArrayType, msgp.MapType:
 		if d.depth >= maxDepth {
 			return nil, errTooDeep
@@ -59,7 +59,9 @@ func (d *decoder) dynamic() (v any, err error) {
 	case msgp.StrType:
 		return d.name()
 	case msgp.NilType, msgp.BoolType, msgp.IntType, msgp.UintType, msgp.Float32Type, msgp.Float64Type, msgp.BinType:
-		v, d.rest, err = msgp.ReadIntfBytes(d.rest)
+		var rest []byte
+		v, rest, err = msgp.ReadIntfBytes(d.rest())
+		d.moveTo(rest)
 	default:
 		return d.dynamicExtension()
 	}
@@ -76,7 +78,7 @@ func (d *decoder) dynamic() (v any, err error) {
 }
 
 func (d *decoder) dynamicList() (any, error) {
-	n, err := d.length(msgp.ReadArrayHeaderBytes(d.rest))
+	n, err := d.length(msgp.ReadArrayHeaderBytes(d.rest()))
 	list := make([]any, n)
 	for i := 0; i < n && err == nil; i++ {
 		list[i], err = d.dynamic()
@@ -85,7 +87,7 @@ func (d *decoder) dynamicList() (any, error) {
 }
 
 func (d *decoder) dynamicMap() (any, error) {
-	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest))
+	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest()))
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +116,7 @@ func (d *decoder) dynamicMap() (any, error) {
 
 // name reads a map's key. One that is no string becomes its JSON.
 func (d *decoder) name() (name string, err error) {
-	if msgp.NextType(d.rest) == msgp.StrType {
+	if msgp.NextType(d.rest()) == msgp.StrType {
 		err = readString(d, nil, addressOf(&name))
 		return name, err
 	}
@@ -132,8 +134,8 @@ func (d *decoder) name() (name string, err error) {
 }
 
 func (d *decoder) dynamicExtension() (v any, err error) {
-	tag, payload, rest := extension(d.rest)
-	d.rest = rest
+	tag, payload, rest := extension(d.rest())
+	d.moveTo(rest)
 	switch tag {
 	case tagTime:
 		if t, ok := parseTime(payload); ok {
@@ -195,6 +197,13 @@ func (o object) MarshalJSONTo(enc *jsontext.Encoder) error {
 	return enc.WriteToken(jsontext.EndObject)
 }
 
+func printNonFinite[T float32 | float64](enc *jsontext.Encoder, f T) error {
+	if math.IsNaN(float64(f)) || math.IsInf(float64(f), 0) {
+		return enc.WriteToken(jsontext.Float(float64(f)))
+	}
+	return errors.ErrUnsupported
+}
+
 // printOptions write as strings what JSON has no form for.
 var printOptions = json.JoinOptions(jsonOptions, jsontext.AllowDuplicateNames(true), json.Deterministic(true),
 	json.WithMarshalers(json.JoinMarshalers(
@@ -204,7 +213,7 @@ var printOptions = json.JoinOptions(jsonOptions, jsontext.AllowDuplicateNames(tr
 			}
 			return json.MarshalEncode(enc, []byte(s))
 		}),
-		json.MarshalToFunc(func(enc *jsontext.Encoder, f float32) error { return enc.WriteToken(jsontext.Float32(f)) }),
-		json.MarshalToFunc(func(enc *jsontext.Encoder, f float64) error { return enc.WriteToken(jsontext.Float(f)) }),
+		json.MarshalToFunc(printNonFinite[float32]),
+		json.MarshalToFunc(printNonFinite[float64]),
 		json.MarshalToFunc(printTime),
 	)))

@@ -49,7 +49,7 @@ func (t *tree) readUnpacked(d *decoder, data []byte, format store.Format, a addr
 	case !t.readsJSON && len(data) <= len("-9223372036854775808"):
 		// A counter is read without the library, which is several times slower.
 		if n, err := strconv.ParseInt(string(data), 10, 64); err == nil {
-			d.rest = msgp.AppendInt64(d.number[:0], n)
+			d.data = msgp.AppendInt64(d.number[:0], n)
 			if d.value(t.root, a) == nil {
 				return nil
 			}

@@ -6,6 +6,7 @@ import (
 	"encoding"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 
@@ -102,12 +103,12 @@ func readMarshaled(d *decoder, p *plan, a address) error {
 }
 
 func (d *decoder) marshaled(p *plan) (address, error) {
-	tag, payload, rest := extension(d.rest)
+	tag, payload, rest := extension(d.rest())
 	built, err := p.unmarshal(tag, payload)
 	if err != nil {
 		return address{}, err
 	}
-	d.rest = rest
+	d.moveTo(rest)
 	return targetOf(built), nil
 }
 
@@ -199,7 +200,7 @@ func sameParts(a, b reflect.Value, seen *visited) bool {
 	case reflect.Func:
 		return a.Pointer() == b.Pointer()
 	}
-	return a.Equal(b) || !a.Equal(a) && !b.Equal(b) // Both are NaN.
+	return a.Equal(b) || a.CanFloat() && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 }
 
 // saysEqual asks the Equal or Cmp method of the pointer a. The names are constants:

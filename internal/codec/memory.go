@@ -43,8 +43,5 @@ func exposed(v reflect.Value) reflect.Value {
 	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem()
 }
 
-// cutString copies text to the start of chunk, which nothing else may write to.
-func cutString(chunk, text []byte) (s string, rest []byte) {
-	n := copy(chunk, text)
-	return unsafe.String(&chunk[0], n), chunk[n:]
-}
+// copyString copies text to the start of room, and returns that part, which must never be written again.
+func copyString(room, text []byte) string { return unsafe.String(&room[0], copy(room, text)) }

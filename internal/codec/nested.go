@@ -67,14 +67,15 @@ func readPointer(d *decoder, p *plan, a address) error {
 	}
 	target := targetOf(reflect.New(p.elem.typ))
 	*as[address](a) = target
-	tag, payload, rest := extension(d.rest)
+	tag, payload, rest := extension(d.rest())
 	if tag != tagPointer {
 		return d.value(p.elem, target)
 	}
-	d.rest = payload
-	err := d.end(d.value(p.elem, target))
-	d.rest = rest
-	return err
+	d.next = len(d.data) - len(rest) - len(payload)
+	if err := d.value(p.elem, target); err != nil {
+		return err
+	}
+	return d.advance(rest, len(d.rest()) == len(rest))
 }
 
 // elements returns the slice or array at a as a slice.
@@ -97,7 +98,7 @@ func writeList(e *encoder, p *plan, a address) error {
 }
 
 func readList(d *decoder, p *plan, a address) error {
-	n, err := d.length(msgp.ReadArrayHeaderBytes(d.rest))
+	n, err := d.length(msgp.ReadArrayHeaderBytes(d.rest()))
 	switch {
 	case err != nil:
 		return err
@@ -135,7 +136,7 @@ func (e *encoder) entry(p *plan, key, elem address) error {
 }
 
 func readMap(d *decoder, p *plan, a address) error {
-	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest))
+	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest()))
 	if err != nil {
 		return err
 	}
@@ -173,7 +174,7 @@ func writeStruct(e *encoder, p *plan, a address) error {
 }
 
 func readStruct(d *decoder, p *plan, a address) error {
-	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest))
+	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest()))
 	if err != nil {
 		return err
 	}
@@ -181,10 +182,10 @@ func readStruct(d *decoder, p *plan, a address) error {
 	done := 0
 	for ; !p.embeds && done < min(n, len(p.fields)); done++ {
 		f := &p.fields[done]
-		if len(d.rest) < len(f.packed) || string(d.rest[:len(f.packed)]) != f.packed {
+		if rest := d.rest(); len(rest) < len(f.packed) || string(rest[:len(f.packed)]) != f.packed {
 			break
 		}
-		d.rest = d.rest[len(f.packed):]
+		d.next += len(f.packed)
 		if err := d.value(f.plan, a.plus(f.offset)); err != nil {
 			return at(f.path, err)
 		}
@@ -199,21 +200,22 @@ func readStruct(d *decoder, p *plan, a address) error {
 func readByName(d *decoder, p *plan, a address, done, n int) error {
 	found := make([]bool, len(p.fields))
 	for range n - done {
-		name, rest, err := msgp.ReadStringZC(d.rest)
+		name, rest, err := msgp.ReadStringZC(d.rest())
 		if err != nil {
 			return errMisfit
 		}
 		i, needed := p.byName[string(name)]
 		if !needed {
-			if d.rest, err = msgp.Skip(rest); err != nil {
+			if rest, err = msgp.Skip(rest); err != nil {
 				return errDamaged
 			}
+			d.moveTo(rest)
 			continue
 		}
 		if i < done || found[i] {
 			return errDamaged
 		}
-		d.rest = rest
+		d.moveTo(rest)
 		f := &p.fields[i]
 		if err := d.value(f.plan, p.locate(f, a)); err != nil {
 			return at(f.path, err)

@@ -44,7 +44,7 @@ func writeBool(e *encoder, _ *plan, a address) error {
 }
 
 func readBool(d *decoder, _ *plan, a address) error {
-	b, rest, err := msgp.ReadBoolBytes(d.rest)
+	b, rest, err := msgp.ReadBoolBytes(d.rest())
 	*as[bool](a) = b
 	return d.advance(rest, err == nil)
 }
@@ -54,7 +54,7 @@ func signed[T int | int8 | int16 | int32 | int64]() form {
 		e.buf = msgp.AppendInt64(e.buf, int64(*as[T](a)))
 		return nil
 	}, func(d *decoder, _ *plan, a address) error {
-		n, rest, err := msgp.ReadInt64Bytes(d.rest)
+		n, rest, err := msgp.ReadInt64Bytes(d.rest())
 		*as[T](a) = T(n)
 		return d.advance(rest, err == nil && int64(T(n)) == n)
 	}}
@@ -69,7 +69,7 @@ func unsigned[T uint | uint8 | uint16 | uint32 | uint64 | uintptr]() form {
 		e.buf = msgp.AppendUint64(e.buf, n)
 		return nil
 	}, func(d *decoder, _ *plan, a address) error {
-		n, rest, err := msgp.ReadUint64Bytes(d.rest)
+		n, rest, err := msgp.ReadUint64Bytes(d.rest())
 		*as[T](a) = T(n)
 		return d.advance(rest, err == nil && uint64(T(n)) == n)
 	}}
@@ -81,9 +81,9 @@ func writeFloat32(e *encoder, _ *plan, a address) error {
 }
 
 func readFloat32(d *decoder, _ *plan, a address) error {
-	f, rest, err := msgp.ReadFloat32Bytes(d.rest)
+	f, rest, err := msgp.ReadFloat32Bytes(d.rest())
 	if err != nil {
-		wide, rest, exact := exactFloat(d.rest)
+		wide, rest, exact := exactFloat(d.rest())
 		*as[float32](a) = float32(wide)
 		return d.advance(rest, exact && float64(float32(wide)) == wide)
 	}
@@ -97,7 +97,7 @@ func writeFloat64(e *encoder, _ *plan, a address) error {
 }
 
 func readFloat64(d *decoder, _ *plan, a address) error {
-	f, rest, exact := exactFloat(d.rest)
+	f, rest, exact := exactFloat(d.rest())
 	*as[float64](a) = f
 	return d.advance(rest, exact)
 }
@@ -122,15 +122,16 @@ func writeString(e *encoder, _ *plan, a address) error {
 const chunkSize = 256
 
 func readString(d *decoder, _ *plan, a address) error {
-	text, rest, err := msgp.ReadStringZC(d.rest)
+	text, rest, err := msgp.ReadStringZC(d.rest())
 	if len(text) == 0 || len(text) > chunkSize/4 {
 		*as[string](a) = string(text)
 		return d.advance(rest, err == nil)
 	}
-	if len(text) > len(d.chunk) {
-		d.chunk = make([]byte, min(chunkSize, len(text)+len(rest)))
+	if len(text) > len(d.chunk)-d.used {
+		d.chunk, d.used = make([]byte, min(chunkSize, len(text)+len(rest))), 0
 	}
-	*as[string](a), d.chunk = cutString(d.chunk, text)
+	*as[string](a) = copyString(d.chunk[d.used:], text)
+	d.used += len(text)
 	return d.advance(rest, true)
 }
 
@@ -145,7 +146,7 @@ func readBytes(d *decoder, p *plan, a address) error {
 	if d.null(p) {
 		return nil
 	}
-	b, rest, err := msgp.ReadBytesZC(d.rest)
+	b, rest, err := msgp.ReadBytesZC(d.rest())
 	if !p.nilable {
 		copy(a.bytes(p.len), b)
 		return d.advance(rest, err == nil && len(b) == p.len)
@@ -165,7 +166,7 @@ func readRaw(d *decoder, p *plan, a address) error {
 	if d.null(p) {
 		return nil
 	}
-	tag, text, rest := extension(d.rest)
+	tag, text, rest := extension(d.rest())
 	*as[[]byte](a) = bytes.Clone(text)
 	return d.advance(rest, tag == tagRaw)
 }
@@ -176,7 +177,7 @@ func writeNumber(e *encoder, _ *plan, a address) error {
 }
 
 func readNumber(d *decoder, _ *plan, a address) error {
-	tag, text, rest := extension(d.rest)
+	tag, text, rest := extension(d.rest())
 	*as[stdjson.Number](a) = stdjson.Number(text)
 	return d.advance(rest, tag == tagNumber)
 }
@@ -187,7 +188,7 @@ func writeTime(e *encoder, _ *plan, a address) error {
 }
 
 func readTime(d *decoder, _ *plan, a address) error {
-	tag, payload, rest := extension(d.rest)
+	tag, payload, rest := extension(d.rest())
 	if tag != tagTime {
 		return errMisfit
 	}

@@ -67,7 +67,7 @@ func describeExported(t reflect.Type, hashOf func(reflect.Type) uint64) string {
 func (t *tree) describe(typ reflect.Type, hashOf func(reflect.Type) uint64) string {
 	words := describeExported(typ, hashOf)
 	if p := t.plans[typ]; p != nil {
-		words += fmt.Sprint(uint(p.kind), p.fingerprint)
+		words += fmt.Sprintf("%d %v", uint(p.kind), p.fingerprint)
 		for _, m := range p.marshalers {
 			words += string(m.tag)
 		}

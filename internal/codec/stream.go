@@ -37,10 +37,12 @@ func (e *encoder) null(p *plan, a address) bool {
 
 // A decoder is the state of one read.
 type decoder struct {
-	rest   []byte
+	data   []byte
+	next   int // An offset, unlike a slice, is stored with no write barrier.
 	depth  int
 	budget int                  // how many more elements the data could hold, at a byte each
-	chunk  []byte               // unused room for short strings
+	chunk  []byte               // holds short strings
+	used   int                  // bytes of chunk
 	number [msgp.Int64Size]byte // a counter, packed
 	inKey  bool
 	asJSON bool // Dynamic values are built to be printed.
@@ -48,17 +50,22 @@ type decoder struct {
 
 func (d *decoder) value(p *plan, a address) error { return p.read(d, p, a) }
 
+func (d *decoder) rest() []byte { return d.data[d.next:] }
+
+// moveTo makes rest, which ends where the data does, the next to be read.
+func (d *decoder) moveTo(rest []byte) { d.next = len(d.data) - len(rest) }
+
 func (d *decoder) start(data []byte) error {
 	if len(data) == 0 || data[0] != version {
 		return errors.New("it was not packed by this version of Larder")
 	}
-	*d = decoder{rest: data[1:], budget: len(data)}
+	*d = decoder{data: data, next: 1, budget: len(data)}
 	return nil
 }
 
 // end returns err, or an error if there is data left over.
 func (d *decoder) end(err error) error {
-	if err == nil && len(d.rest) > 0 {
+	if err == nil && len(d.rest()) > 0 {
 		return errDamaged
 	}
 	return err
@@ -69,16 +76,16 @@ func (d *decoder) advance(rest []byte, fits bool) error {
 	if !fits {
 		return errMisfit
 	}
-	d.rest = rest
+	d.moveTo(rest)
 	return nil
 }
 
 // null reads a nil, if that is next and p's type has one.
 func (d *decoder) null(p *plan) bool {
-	if msgp.IsNil(d.rest) {
-		return d.advance(d.rest[1:], p.nilable) == nil
+	if msgp.IsNil(d.rest()) {
+		return d.advance(d.rest()[1:], p.nilable) == nil
 	}
-	tag, _, rest := extension(d.rest)
+	tag, _, rest := extension(d.rest())
 	return d.advance(rest, tag == tagTypedNil && p.nilable && p.kind != reflect.Pointer) == nil
 }
 
@@ -91,12 +98,12 @@ func (d *decoder) length(n uint32, rest []byte, err error) (int, error) {
 	if uint64(n) > uint64(d.budget) {
 		return 0, errDamaged
 	}
-	d.rest = rest
+	d.moveTo(rest)
 	d.budget -= int(n)
 	return int(n), nil
 }
 
 // room returns how many of n elements of the given size to allocate before any is read.
 func (d *decoder) room(n int, size uintptr) int {
-	return min(n, 1+len(d.rest)/int(1+size/16))
+	return min(n, 1+len(d.rest())/int(1+size/16))
 }

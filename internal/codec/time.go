@@ -38,10 +38,10 @@ func appendTime(b []byte, t time.Time) []byte {
 
 // locationName is empty for a fixed zone, whose name, such as "CET", may also be a location's.
 func locationName(t time.Time, abbreviation string) string {
-	name := t.Location().String()
 	if t.Location() == time.Local {
 		return "Local"
 	}
+	name := t.Location().String()
 	if name == abbreviation {
 		if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() {
 			return ""
