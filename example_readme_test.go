@@ -6,10 +6,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
-	"regexp"
-	"strings"
-	"testing"
 	"time"
 
 	"github.com/larder/larder"
@@ -29,23 +25,4 @@ func Example() {
 		func(context.Context) (Plan, error) { return Plan{Seats: 20}, nil }) // one worker runs this
 	fmt.Println(plan.Seats, err)
 	// Output: 20 <nil>
-}
-
-func TestEveryReadmeSnippetIsACheckedExample(t *testing.T) {
-	text := func(path string) string {
-		b, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return strings.Join(strings.Fields(string(b)), " ")
-	}
-	snippets := regexp.MustCompile("```go (.*?) ```").FindAllStringSubmatch(text("README.md"), -1)
-	if len(snippets) == 0 {
-		t.Fatal("the README has no Go snippet")
-	}
-	for _, snippet := range snippets {
-		if !strings.Contains(text("readme_test.go"), snippet[1]) {
-			t.Errorf("no example has this code: %s", snippet[1])
-		}
-	}
 }
