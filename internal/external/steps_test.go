@@ -21,9 +21,9 @@ func newCache(t *testing.T) (*larder.Cache, external.Cache) {
 	return c, external.Of(c)
 }
 
-func begin(t *testing.T, c external.Cache, parent *external.Steps, key string) *external.Steps {
+func begin(t *testing.T, c external.Cache, parent *external.Steps) *external.Steps {
 	s := external.Begin(parent, func(ctx context.Context, load external.Loader) (external.Entry, error) {
-		return c.Load(ctx, external.Request{Key: key}, load)
+		return c.Load(ctx, external.Request{Key: "key"}, load)
 	})
 	t.Cleanup(s.Abandon)
 	return s
@@ -42,9 +42,9 @@ func expectState(t *testing.T, s *external.Steps, want external.State) {
 
 func TestAWaiterGetsTheCommittedValue(t *testing.T) {
 	cache, c := newCache(t)
-	leader := begin(t, c, nil, "key")
+	leader := begin(t, c, nil)
 	expectState(t, leader, external.Turn)
-	waiter := begin(t, c, nil, "key")
+	waiter := begin(t, c, nil)
 	expectState(t, waiter, external.Waiting)
 	if err := leader.Commit("value", time.Hour); err != nil {
 		t.Fatal(err)
@@ -65,9 +65,9 @@ func TestAWaiterTakesOverFromALeaderThatStoresNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, c := newCache(t)
-			leader := begin(t, c, nil, "key")
+			leader := begin(t, c, nil)
 			expectState(t, leader, external.Turn)
-			quitter, waiter := begin(t, c, nil, "key"), begin(t, c, nil, "key")
+			quitter, waiter := begin(t, c, nil), begin(t, c, nil)
 			expectState(t, waiter, external.Waiting)
 			quitter.Abandon()
 			end(leader)
@@ -78,9 +78,9 @@ func TestAWaiterTakesOverFromALeaderThatStoresNothing(t *testing.T) {
 
 func TestALoadInsideItsOwnLoaderIsAnErrorAndNotADeadlock(t *testing.T) {
 	_, c := newCache(t)
-	outer := begin(t, c, nil, "key")
+	outer := begin(t, c, nil)
 	expectState(t, outer, external.Turn)
-	inner := begin(t, c, outer, "key")
+	inner := begin(t, c, outer)
 	expectState(t, inner, external.Done)
 	if _, err := inner.Result(); err == nil || errors.Is(err, context.Canceled) {
 		t.Errorf("the inner load returned %v", err)
