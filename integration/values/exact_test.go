@@ -165,12 +165,13 @@ func readInTurn[A, B any](t *testing.T, a, b *larder.Cache, old A, next B) {
 
 // readers returns each way to read v through c, on a key of its own.
 func readers[V any](c *larder.Cache, v V, loads *atomic.Int32) map[string]func() V {
-	load := func(context.Context) (V, error) {
+	load := func(ctx context.Context) (V, error) {
 		loads.Add(1)
-		return v, nil
+		return v, ctx.Err()
 	}
 	loadMany := func(ctx context.Context, keys []string) (map[string]V, error) {
-		return map[string]V{keys[0]: must(load(ctx))}, nil
+		loaded, err := load(ctx)
+		return map[string]V{keys[0]: loaded}, err
 	}
 	start := sync.OnceFunc(func() { must(larder.Interval(c, "interval", time.Hour, load)) })
 	return map[string]func() V{

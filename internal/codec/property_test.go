@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"runtime"
+	"runtime/metrics"
 	"testing"
 	"time"
 
@@ -161,15 +161,21 @@ func FuzzDecode(f *testing.F) {
 
 // decodes checks that data is refused as the wrong type, or read, in memory that its length justifies.
 func decodes[V any](t *testing.T, data []byte, format store.Format) {
-	var before, after runtime.MemStats
 	p := For[V](withMessages)
-	runtime.ReadMemStats(&before)
+	before := allocatedBytes()
 	v, err := p.Decode(data, format, 0)
-	runtime.ReadMemStats(&after)
+	used := allocatedBytes() - before
 	if err != nil && !errors.Is(err, store.ErrWrongType) {
 		t.Errorf("%T: %v", v, err)
 	}
-	if used := after.TotalAlloc - before.TotalAlloc; used > uint64(4<<20+1000*len(data)) {
+	if used > uint64(4<<20+1000*len(data)) {
 		t.Errorf("%T: %d bytes allocated for %d of data", v, used, len(data))
 	}
+}
+
+// allocatedBytes, unlike ReadMemStats, does not stop the world, which would slow the fuzzer.
+func allocatedBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

@@ -16,4 +16,6 @@ func (User) Fields() []ent.Field {
 }
 
 // Edges lists the relations.
-func (User) Edges() []ent.Edge { return []ent.Edge{edge.To("reports", User.Type).From("manager").Unique()} }
+func (User) Edges() []ent.Edge {
+	return []ent.Edge{edge.To("reports", User.Type).From("manager").Unique()}
+}
