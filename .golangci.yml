@@ -18,6 +18,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # The pinned staticcheck predates this option of go-json-experiment/json.
+      - linters: [staticcheck]
+        text: "SA5008: .* `embed` tag option"
 
 formatters:
   enable:
