@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
@@ -24,6 +25,9 @@ func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale tim
 	e := c.memo.Get(hash, string(c.scope), key)
 	if e != nil && min(fresh, stale) >= time.Millisecond {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, min(e.FastUntil, staleAt(&e.Info, fresh)), opts) {
+			if mustCopy(e, opts) {
+				v = new(codec.For[V](c.codecs).Copy(v))
+			}
 			return *v, c.observe(ctx, start, "flexible", key, Hit, nil)
 		}
 	}

@@ -20,6 +20,9 @@ func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, b
 	e := c.memo.Get(hash, string(c.scope), key)
 	if e != nil {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.ValidUntil, opts) {
+			if mustCopy(e, opts) {
+				v = new(codec.For[V](c.codecs).Copy(v))
+			}
 			return *v, true, c.observe(ctx, start, "get", key, Hit, nil)
 		}
 	}

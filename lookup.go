@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,10 +24,10 @@ import (
 //     a write or a delete by either release reaches both.
 //  4. If the store is down, its fallback.
 
-// tryHit is the hit path. It reports whether a memo entry's value can be returned
-// as it is, which it can before until, and if so counts the hit.
+// tryHit is the hit path. It reports whether a memo entry's value can be used,
+// which it can before until, and if so counts the hit.
 func (c *core) tryHit(e *memo.Entry, until store.Instant, opts []Option) bool {
-	if e.Sharing != codec.Immutable && !isReadOnly(opts) {
+	if e.Sharing == codec.Opaque && !isReadOnly(opts) {
 		return false
 	}
 	if now := store.Instant(c.clock.Recent()); now < e.FastFrom || now >= until-store.Instant(cpu.Lag) {
@@ -37,6 +38,11 @@ func (c *core) tryHit(e *memo.Entry, until store.Instant, opts []Option) bool {
 	}
 	c.count(store.Hit)
 	return true
+}
+
+// mustCopy reports whether the caller needs a deep copy of a memo entry's value.
+func mustCopy(e *memo.Entry, opts []Option) bool {
+	return e.Sharing != codec.Immutable && !isReadOnly(opts)
 }
 
 // lookup is the reading of one key as a V.
@@ -89,25 +95,31 @@ func (l *lookup[V]) read(ctx context.Context, c *Cache) {
 // lookupMany looks up several keys in as few round trips as it can, and calls
 // each for every name. Those that the memo did not have come last, in order.
 func lookupMany[V any](ctx context.Context, c *Cache, names []string, readOnly bool, each func(*lookup[V])) {
-	var rest []lookup[V]
-	l := new(lookup[V])
-	for i, name := range names {
-		l.reset(c, name, readOnly)
-		if l.readMemo(c) {
+	all, ok := batches.Get().(*[]lookup[V])
+	if !ok {
+		all = new([]lookup[V])
+	}
+	rest := slices.Grow(*all, len(names))
+	for _, name := range names {
+		l := &rest[:len(rest)+1][len(rest)]
+		if l.reset(c, name, readOnly); l.readMemo(c) {
 			each(l)
-			continue
+		} else {
+			rest = rest[:len(rest)+1]
 		}
-		if rest == nil && c.table == nil {
-			rest = make([]lookup[V], 0, len(names)-i)
-		}
-		rest = append(rest, *l)
 	}
 	readEntries(ctx, c, c.store, rest, func(*lookup[V]) bool { return true })
 	readElsewhere(ctx, c, rest)
 	for i := range rest {
 		each(&rest[i])
 	}
+	clear(rest[:min(len(rest)+1, len(names))])
+	*all = rest[:0]
+	batches.Put(all)
 }
+
+// batches holds the slices of lookupMany. One of another type is dropped.
+var batches sync.Pool
 
 // readMemo takes the memo's value if that is sure to be current.
 func (l *lookup[V]) readMemo(c *Cache) bool {

@@ -41,6 +41,9 @@ func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duratio
 	e := c.memo.Get(hash, string(c.scope), key)
 	if e != nil && ttl >= time.Millisecond {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.FastUntil, opts) {
+			if mustCopy(e, opts) {
+				v = new(codec.For[V](c.codecs).Copy(v))
+			}
 			return *v, c.observe(ctx, start, "remember", key, Hit, nil)
 		}
 	}
@@ -350,7 +353,10 @@ func (call *loadCall[V]) encode(v V, r *load.Result) {
 		r.Tags = slices.DeleteFunc(r.Tags, func(tag string) bool { return slices.Contains(call.tags, tag) })
 	}
 	if r.Err == nil {
-		r.Value, r.Format, r.Err = call.plan.Append(make([]byte, 0, 128), v)
+		buffer := buffers.Get().(*[]byte)
+		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], v)
+		r.Value = append(make([]byte, 0, len(*buffer)+load.SpareBytes), *buffer...)
+		buffers.Put(buffer)
 	}
 	if r.Outcome = load.Loaded; r.Err != nil {
 		r.Outcome, r.Own = load.Unstorable, new(v)

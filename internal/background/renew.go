@@ -14,25 +14,25 @@ import (
 //
 // The renewals go on after ctx ends, since f may still be running.
 func WhileRenewing(ctx context.Context, ttl time.Duration, extend func(context.Context, time.Duration) error, lost error, f func(context.Context)) (held bool) {
-	holding, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	taken := time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
 	lose := func() {
-		giveUp()
+		stop()
 		cancel(lost)
 	}
-
-	// The margin lets f hear of the loss before another holder can begin. The
-	// timer fires even if extend hangs.
-	safe := ttl - ttl/8
-	expiry := time.AfterFunc(safe, lose)
-	defer expiry.Stop()
-	renewer := NewGroup(holding)
-	defer renewer.Close(ttl)
-	renewer.Go(func() {
-		for delay := ttl / 4; pause.For(renewer.Context(), delay); {
+	// Most locks are released before their first renewal, and cost only this timer.
+	first := time.AfterFunc(ttl/4, func() {
+		// The margin lets f hear of the loss before another holder can begin. The
+		// timer fires even if extend hangs.
+		safe := ttl - ttl/8
+		expiry := time.AfterFunc(safe-time.Since(taken), lose)
+		defer expiry.Stop()
+		for delay := time.Duration(0); pause.For(renewing, delay); {
 			start := time.Now()
-			switch err := extend(renewer.Context(), ttl); {
+			switch err := extend(renewing, ttl); {
 			case err == nil:
 				expiry.Reset(safe - time.Since(start))
 				delay = ttl / 4
@@ -43,8 +43,8 @@ func WhileRenewing(ctx context.Context, ttl time.Duration, extend func(context.C
 			}
 		}
 	})
-	defer giveUp()
+	defer first.Stop()
 
 	f(ctx)
-	return holding.Err() == nil
+	return renewing.Err() == nil
 }

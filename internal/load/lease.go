@@ -217,16 +217,17 @@ func (op *Op) startRenewal(ctx context.Context) {
 	}
 	held := slices.DeleteFunc(slices.Clone(op.led), func(f *attempt) bool { return !holdsLease(f) })
 	ctx, cancel := context.WithCancel(WithoutCancel(ctx))
+	limit, leaseTerm := op.limit(), op.leaseTerm() // a late renewal must not look at the call
 	first := time.AfterFunc(term/3, func() {
 		s := op.group.Store
 		for {
-			left := op.limit() - time.Since(op.begun)
+			left := limit - time.Since(op.begun)
 			if left < time.Millisecond || op.group.Background.Closed() {
 				return
 			}
 			// A renewal that fails costs only the storing of the result.
 			_, _ = s.ExtendTags(ctx, op.scope, op.tags, store.Extension{TTL: term})
-			s.Each(len(held), func(i int) { _, _ = s.Renew(ctx, held[i].Key, held[i].Data.token.Load(), min(op.leaseTerm(), left)) })
+			s.Each(len(held), func(i int) { _, _ = s.Renew(ctx, held[i].Key, held[i].Data.token.Load(), min(leaseTerm, left)) })
 			if !pause.For(ctx, term/3) {
 				return
 			}

@@ -133,6 +133,9 @@ const (
 	Failed                    // the loader returned Err
 )
 
+// SpareBytes of capacity after a Value are enough for most entries' metadata.
+const SpareBytes = 12
+
 // Result is what a loader gave for one key.
 type Result struct {
 	Outcome Outcome
