@@ -21,8 +21,7 @@ import (
 // at once; past that the old value serves, and a later read starts its reload.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
 	start := c.startTime()
-	hash := c.hash(key)
-	e := c.memo.Get(hash, string(c.scope), key)
+	hash, e := c.memoGet(key)
 	if e != nil && min(fresh, stale) >= time.Millisecond {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, min(e.FastUntil, staleAt(&e.Info, fresh)), opts) {
 			if mustCopy(e, opts) {
@@ -42,7 +41,7 @@ func flexible[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V
 	}
 	l.read(ctx, c)
 	c.countRead(l.answersLoad())
-	if l.answersLoad() && !(l.found && c.isStale(&l.Info, fresh)) {
+	if l.answersLoad() && (!l.found || !c.isStale(&l.Info, fresh)) {
 		return l.value, c.finish(ctx, start, op, l.name, Hit, l.absence())
 	}
 	if l.answersLoad() && c.isRevalidating(l.name, l.Version) {

@@ -16,8 +16,7 @@ import (
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
 	start := c.startTime()
-	hash := c.hash(key)
-	e := c.memo.Get(hash, string(c.scope), key)
+	hash, e := c.memoGet(key)
 	if e != nil {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.ValidUntil, opts) {
 			if mustCopy(e, opts) {

@@ -98,7 +98,8 @@ func (iv *interval[V]) start() (stop func(), err error) {
 	// They are two loops because a run may take longer than the value's term.
 	for _, step := range []func(context.Context) time.Duration{iv.turn, iv.keepAlive} {
 		loops.Go(func() {
-			for ctx := loops.Context(); pause.For(ctx, step(ctx)); {
+			for ctx := loops.Context(); ctx.Err() == nil; {
+				pause.For(ctx, step(ctx))
 			}
 		})
 	}

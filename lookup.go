@@ -24,6 +24,15 @@ import (
 //     a write or a delete by either release reaches both.
 //  4. If the store is down, its fallback.
 
+// memoGet returns a key's hash, and its entry in the memo, valid or not, or nil.
+func (c *Cache) memoGet(name string) (uint64, *memo.Entry) {
+	hash := c.hash(name)
+	if c.table != nil {
+		c.table.Prefetch(hash) // a hit checks its stamp there, and a miss looks there next
+	}
+	return hash, c.memo.Get(hash, string(c.scope), name)
+}
+
 // tryHit is the hit path. It reports whether a memo entry's value can be used,
 // which it can before until, and if so counts the hit.
 func (c *core) tryHit(e *memo.Entry, until store.Instant, opts []Option) bool {
@@ -65,8 +74,8 @@ type lookup[V any] struct {
 
 // reset readies l to look up a key.
 func (l *lookup[V]) reset(c *Cache, name string, readOnly bool) {
-	hash := c.hash(name)
-	*l = lookup[V]{name: name, hash: hash, last: c.memo.Get(hash, string(c.scope), name), readOnly: readOnly}
+	*l = lookup[V]{name: name, readOnly: readOnly}
+	l.hash, l.last = c.memoGet(name)
 }
 
 // buffers holds the bytes of a value on their way to or from a store.

@@ -37,8 +37,7 @@ import (
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
 	start := c.startTime()
-	hash := c.hash(key)
-	e := c.memo.Get(hash, string(c.scope), key)
+	hash, e := c.memoGet(key)
 	if e != nil && ttl >= time.Millisecond {
 		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.FastUntil, opts) {
 			if mustCopy(e, opts) {
@@ -58,7 +57,7 @@ func remember[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V
 	}
 	l.read(ctx, c)
 	c.countRead(l.answersLoad())
-	if l.answersLoad() && !(l.found && c.shouldRefreshEarly(&l.Info)) {
+	if l.answersLoad() && (!l.found || !c.shouldRefreshEarly(&l.Info)) {
 		return l.value, c.finish(ctx, start, op, l.name, Hit, l.absence())
 	}
 	call, err := newLoadCall[V](c, op, ttl, opts)

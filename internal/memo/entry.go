@@ -1,6 +1,7 @@
 package memo
 
 import (
+	"strings"
 	"time"
 	"unsafe"
 
@@ -13,17 +14,20 @@ import (
 // Entry is a decoded value and what is known of its entry in the store. It never
 // changes once it is in the memo. The fields that a hit reads come first.
 type Entry struct {
-	key   string // the scope, then the name
-	Value any    // a *V, which points into the entry's own allocation
+	Value any // a *V, which points into the entry's own allocation
 	Stamp slot.Stamp
 
 	// Until ValidUntil, the entry is valid if its stamps are. It is 0 if only the
 	// store can tell. From FastFrom until FastUntil it also needs no refresh.
 	ValidUntil, FastFrom, FastUntil store.Instant
 
-	scopeLen  uint16
-	Sharing   codec.Sharing
-	hasOthers bool // spares a hit the cache line that others is in
+	scopeLen, nameLen uint16
+	Sharing           codec.Sharing
+	hasOthers         bool // spares a hit the cache line that others is in
+
+	// The scope and then the name lie in shortKey if they fit, and else in longKey.
+	shortKey [48]byte
+	longKey  string
 
 	// others are the stamps of the entry's tags, and for a variant those of the
 	// key's own entry.
@@ -57,14 +61,13 @@ func New[V any](hash uint64, scope, name string, v V, plan *codec.Plan[V], tags 
 
 // Again is New for the key and the value of e, which must be a V.
 func Again[V any](e *Entry) *Entry {
-	again := allocate(e.hash, e.key[:e.scopeLen], e.key[e.scopeLen:], *e.Value.(*V))
+	again := allocate(e.hash, e.key()[:e.scopeLen], e.key()[e.scopeLen:], *e.Value.(*V))
 	again.cost = e.cost
 	return again
 }
 
 const (
-	inlineKey   = 48
-	overhead    = int(unsafe.Sizeof(Entry{}) + inlineKey + unsafe.Sizeof(bucket{})/maxLoad)
+	overhead    = int(unsafe.Sizeof(Entry{}) + unsafe.Sizeof(bucket{})/maxLoad)
 	tagOverhead = 2 * int(unsafe.Sizeof(entry.Tag{})+unsafe.Sizeof(slot.Stamp{}))
 )
 
@@ -72,18 +75,24 @@ func allocate[V any](hash uint64, scope, name string, v V) *Entry {
 	// One allocation keeps all that a hit reads in neighbouring cache lines.
 	whole := &struct {
 		value V
-		key   [inlineKey]byte
 		Entry
 	}{value: v}
 	e := &whole.Entry
-	e.hash, e.scopeLen, e.Value = hash, uint16(len(scope)), &whole.value
-	key := append(append(whole.key[:0], scope...), name...)
-	e.key = unsafe.String(&key[0], len(key))
+	e.hash, e.Value = hash, &whole.value
+	e.scopeLen, e.nameLen = uint16(len(scope)), uint16(len(name))
+	if len(scope)+len(name) <= len(e.shortKey) {
+		copy(e.shortKey[copy(e.shortKey[:], scope):], name)
+	} else {
+		e.longKey = strings.Clone(scope + name)
+	}
 	return e
 }
 
-func (e *Entry) hasKey(scope, name string) bool {
-	return int(e.scopeLen) == len(scope) && e.key[len(scope):] == name && (scope == "" || e.key[:len(scope)] == scope)
+func (e *Entry) key() string {
+	if n := int(e.scopeLen + e.nameLen); n <= len(e.shortKey) {
+		return unsafe.String(&e.shortKey[0], n)
+	}
+	return e.longKey
 }
 
 // SetOtherStamps gives the entry the stamps that must be valid beside its own.

@@ -66,7 +66,11 @@ func (m *Memo) Get(hash uint64, scope, name string) *Entry {
 	buckets := *m.buckets.Load()
 	b := &buckets[hash&uint64(len(buckets)-1)]
 	for set := b.candidates(markOf(hash)); set != 0; set &= set - 1 {
-		if e := b.entries[bits.TrailingZeros64(set)/8].Load(); e != nil && e.hasKey(scope, name) {
+		e := b.entries[bits.TrailingZeros64(set)/8].Load()
+		if e == nil || int(e.scopeLen) != len(scope) {
+			continue
+		}
+		if key := e.key(); key[len(scope):] == name && (scope == "" || key[:len(scope)] == scope) {
 			return e
 		}
 	}

@@ -28,6 +28,12 @@ func (t *Table) Read(key *store.Key, hash uint64, dst []byte, e *store.Entry) (s
 	return stamp, found, t.errEnded()
 }
 
+// Prefetch starts to bring in the bucket where a search for the hash begins.
+func (t *Table) Prefetch(hash uint64) {
+	s := t.shardOf(hash)
+	prefetch(&s.buckets[s.home(hash)])
+}
+
 // Lacks is a shortcut for Get of an absent key. It reports true only if the table
 // is usable and has no entry with the hash. If it reports false, ask Read.
 func (t *Table) Lacks(hash uint64) bool {
