@@ -54,7 +54,7 @@ func (c *change) live(p place) *record {
 	if p == nowhere {
 		return nil
 	}
-	if r := c.recordAt(p); r.expiry() > c.now.Add(2*lockTimeout) || !c.t.expired(r.expiry()) {
+	if r := c.recordAt(p); r.expiry() > c.now.Add(2*lockTimeout) || r.expiry() > c.now && !c.t.expired(r.expiry()) {
 		return r
 	}
 	return nil
@@ -110,6 +110,11 @@ func (c *change) put(p place, kind slot.Word, item *store.Item, expires store.In
 	}
 	size := extentOf(len(c.key.Scope)+len(c.key.Name), uint64(len(item.Value)+len(item.Meta)))
 	if p == nowhere || !s.hasMemory(size) || item.Pinned && s.pinnedAt(p) < size.totalBlocks() {
+		// Kept until it is replaced, an expired record would hide all that expired after it.
+		if p != nowhere && s.recordAt(p).expiry() <= c.now {
+			s.remove(p)
+			p = nowhere
+		}
 		if err := c.makeRoom(&allocRequest{place: p, word: w, size: size}); err != nil {
 			return 0, err
 		}

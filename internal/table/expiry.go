@@ -35,9 +35,9 @@ func (s *shard) due(now store.Instant) bool {
 	return s.t.control.soonest[s.number].Load() >= urgencyOf(now)
 }
 
-// reap removes the expired records, other than the one at keep, under the most
-// urgent leaf.
-func (s *shard) reap(now store.Instant, keep place) {
+// reap removes the expired records under the most urgent leaf, and reports
+// whether there were any.
+func (s *shard) reap(now store.Instant) (freed bool) {
 	node := 1
 	for node < s.leaves() {
 		node *= 2
@@ -48,8 +48,9 @@ func (s *shard) reap(now store.Instant, keep place) {
 	var urgency uint64
 	first := (node - s.leaves()) * bucketsPerLeaf
 	for p := range s.occupied(first, first+bucketsPerLeaf) {
-		if expires := s.recordAt(p).expiry(); expires <= now && p != keep {
+		if expires := s.recordAt(p).expiry(); expires <= now {
 			s.remove(p)
+			freed = true
 		} else {
 			urgency = max(urgency, urgencyOf(expires))
 		}
@@ -62,4 +63,5 @@ func (s *shard) reap(now store.Instant, keep place) {
 	crashPoint()
 	s.t.control.soonest[s.number].Store(s.expiryTree[1])
 	crashPoint()
+	return freed
 }

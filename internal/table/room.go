@@ -13,7 +13,7 @@ const reapLimit = 256
 
 // allocRequest describes a record that needs room.
 type allocRequest struct {
-	place     place // of the record that it replaces, which must stay until then
+	place     place // of the unexpired record that it replaces, which must stay until then
 	word      slot.Word
 	size      extent
 	hasMemory bool // it is in the table already
@@ -43,7 +43,7 @@ func (c *change) makeRoom(r *allocRequest) error {
 		prefetch(&c.ghosts[ghost]) // insert needs these two
 		prefetch(&c.expiryTree[c.leafOf(placeAt(c.home(c.hash), 0))])
 		if c.due(c.now) {
-			c.reap(c.now, nowhere)
+			c.reap(c.now)
 		}
 	}
 	var wait backoff
@@ -56,7 +56,7 @@ func (c *change) makeRoom(r *allocRequest) error {
 			panic(damage("eviction frees nothing"))
 		}
 		if fruitless < reapLimit {
-			if due, freed := c.reapAnywhere(r, lack); due {
+			if due, freed := c.reapAnywhere(lack); due {
 				if !freed {
 					fruitless++
 				}
@@ -149,24 +149,15 @@ func (s *shard) pinnedAt(p place) uint32 {
 const minPinned, minReserve = 4, 16
 
 // reapAnywhere reaps once in a shard that is due, starting with its own.
-func (c *change) reapAnywhere(r *allocRequest, lack resource) (due, freed bool) {
-	reap := func(s *shard, keep place) {
-		had := s.records
-		s.reap(c.now, keep)
-		freed = s.records < had
-	}
+func (c *change) reapAnywhere(lack resource) (due, freed bool) {
 	if c.due(c.now) {
-		// An expired record that is being replaced keeps its leaf due.
-		reap(c.shard, r.place)
-		if freed || r.place == nowhere || c.recordAt(r.place).expiry() > c.now {
-			return true, freed
-		}
+		return true, c.reap(c.now)
 	}
 	if lack == leaseQuota || lack == slots {
 		return false, false
 	}
 	for i := range c.t.shards {
-		if s := &c.t.shards[i]; s != c.shard && s.due(c.now) && s.visit(lack, func() { reap(s, nowhere) }) {
+		if s := &c.t.shards[i]; s != c.shard && s.due(c.now) && s.visit(lack, func() { freed = s.reap(c.now) }) {
 			return true, freed
 		}
 	}

@@ -122,6 +122,23 @@ func TestExpiredEntriesGoBeforeLiveOnes(t *testing.T) {
 	})
 }
 
+func TestRewritingAnExpiredKeyEvictsNothingWhileOthersHaveExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, memory.Options{Size: 1 << 20})
+		for i := range 300 {
+			set(t, c, strconv.Itoa(i), 4000, time.Hour)
+		}
+		set(t, c, "large", 120_000, 2*time.Second)
+		set(t, c, "soonest", 10, time.Second)
+		evictions := stats(t, c).Evictions
+		time.Sleep(time.Minute)
+		set(t, c, "soonest", 100_000, time.Hour)
+		if more := stats(t, c).Evictions - evictions; more != 0 {
+			t.Errorf("%d live entries were evicted", more)
+		}
+	})
+}
+
 func TestHotKeysOutlastAScan(t *testing.T) {
 	for name, o := range map[string]memory.Options{"rows": {MaxItems: 2000}, "bytes": {Size: 1 << 20}} {
 		t.Run(name, func(t *testing.T) {
