@@ -57,7 +57,7 @@ func flexible[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V
 		return l.value, c.observe(ctx, start, op, l.name, Stale, nil)
 	}
 	v, err := call.resolveOne(ctx, l)
-	return v, c.observe(ctx, start, op, l.name, call.outcome, err)
+	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
 
 // staleAt uses the reader's fresh time for an entry that Flexible did not write.

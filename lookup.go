@@ -39,12 +39,15 @@ func (c *core) tryHit(e *memo.Entry, until store.Instant, opts []Option) bool {
 	if e.Sharing == codec.Opaque && !isReadOnly(opts) {
 		return false
 	}
-	if now := store.Instant(c.clock.Recent()); now < e.FastFrom || now >= until-store.Instant(cpu.Lag) {
+	if !c.clock.Within(cpu.Ticks(), int64(e.FastFrom), int64(until)) {
+		if store.Instant(c.clock.Recent()) < e.FastFrom || c.clock.Passed(int64(until)) {
+			return false
+		}
+	}
+	if !e.Stamp.Valid() || e.HasOthers && !e.UseOthers() {
 		return false
 	}
-	if !e.Use() {
-		return false
-	}
+	e.Stamp.Use()
 	c.count(store.Hit)
 	return true
 }
@@ -132,7 +135,12 @@ var batches sync.Pool
 
 // readMemo takes the memo's value if that is sure to be current.
 func (l *lookup[V]) readMemo(c *Cache) bool {
-	if e := l.last; e != nil && e.ValidUntil != 0 && !c.clock.Passed(int64(e.ValidUntil)) && e.Use() && l.takeFrom(c, e) {
+	e := l.last
+	if e == nil || e.ValidUntil == 0 || c.clock.Passed(int64(e.ValidUntil)) || !e.Stamp.Valid() || !e.UseOthers() {
+		return false
+	}
+	if l.takeFrom(c, e) {
+		e.Stamp.Use()
 		l.Info = e.Info
 	}
 	return l.found

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/larder/larder/internal/codec"
@@ -66,7 +67,7 @@ func remember[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V
 	}
 	call.loadOne = loader
 	v, err := call.resolveOne(ctx, l)
-	return v, c.observe(ctx, start, op, l.name, call.outcome, err)
+	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
 
 // RememberMany is Remember for several keys. It first loads, in one call, the
@@ -151,11 +152,27 @@ type pendingKey[V any] struct {
 }
 
 func newLoadCall[V any](c *Cache, op string, ttl time.Duration, opts []Option) (*loadCall[V], error) {
-	call := &loadCall[V]{c: c, plan: codec.For[V](c.codecs)}
-	call.loader = call
+	call, ok := spareCalls.Get().(*loadCall[V])
+	if !ok {
+		call = new(loadCall[V])
+	}
+	call.c, call.plan, call.loader = c, codec.For[V](c.codecs), call
 	err := cmp.Or(call.plan.Err(), call.parse(c, opts))
 	call.request = load.Call{Op: op, TTL: ttl, Tags: call.tags, LateTags: call.tagsFrom != nil, Timeout: call.timeout, Detach: call.timeout != 0}
 	return call, err
+}
+
+// spareCalls holds loadCalls that are zero. One of another type is dropped.
+var spareCalls sync.Pool
+
+// recycle ends a call, and returns its outcome.
+func (call *loadCall[V]) recycle() Outcome {
+	outcome := call.outcome
+	if !call.request.Detach { // or its load may still be running
+		*call = loadCall[V]{}
+		spareCalls.Put(call)
+	}
+	return outcome
 }
 
 // resolveOne is resolve for one key.

@@ -22,12 +22,14 @@ func Hits() {
 	defer large.Close()
 	ours, theirs := flatHits(small, few), otterFlatHits(few)
 	compareHits(few, ours, theirs, 3)
+	t := measure.Compare(1, closureHits(small, few), theirs)
+	measure.SpeedRow(few.label+", with a new closure for each call", t[0], "otter", t[1], 0)
 	compareHits(many, flatHits(large, many), otterFlatHits(many), 1.2)
 	for _, hits := range []int{1, 20} {
 		t := measure.Compare(1, inRequests(ours, hits), inRequests(theirs, hits))
 		measure.SpeedRow(fmt.Sprintf("A new goroutine for each %d hits, 64 at once, with its start", hits), t[0], "otter", t[1], 0)
 	}
-	t := measure.Compare(1, inRequests(ours, 1000), inRequests(theirs, 1000))
+	t = measure.Compare(1, inRequests(ours, 1000), inRequests(theirs, 1000))
 	measure.SpeedRow("A new goroutine for each 1,000 hits, 64 at once", t[0], "otter", t[1], 2)
 
 	measure.CostTable("Hits beside a writer")
@@ -60,6 +62,18 @@ func flatHits(c *larder.Cache, k *keys) measure.Loop {
 	return func(from, n int) {
 		for i := range n {
 			v, err := larder.Remember(ctx, c, k.str(from+i), ttl, load)
+			measure.Expect(err == nil && v.Seats == flatValue.Seats)
+		}
+	}
+}
+
+// closureHits is flatHits with a loader that captures a variable, so that Go
+// allocates it. Otter passes the key to its loader, which then needs to capture none.
+func closureHits(c *larder.Cache, k *keys) measure.Loop {
+	return func(from, n int) {
+		for i := range n {
+			key := k.str(from + i)
+			v, err := larder.Remember(ctx, c, key, ttl, func(context.Context) (flat, error) { return flat{Name: key}, nil })
 			measure.Expect(err == nil && v.Seats == flatValue.Seats)
 		}
 	}

@@ -51,7 +51,16 @@ func For[V any](r *Registry) *Plan[V] {
 	}
 	t := reflect.TypeFor[V]()
 	id := reflect.ValueOf(t).Pointer()
+	first := &r.firsts[id/32%uintptr(len(r.firsts))]
+	if plan := first.Load(); plan != nil {
+		if p, ok := (*plan).(*Plan[V]); ok {
+			return p
+		}
+	}
 	if p, ok := r.plans.all()[id]; ok {
+		if first.Load() == nil {
+			first.Store(new(p))
+		}
 		return p.(*Plan[V])
 	}
 	p := &Plan[V]{tree: r.tree(t), spare: sync.Pool{New: func() any { return new(scratch[V]) }}}

@@ -45,8 +45,9 @@ func (c Codec) takes(t reflect.Type) bool {
 // Registry holds a cache's codecs and the plans made with them. Nil has no codecs.
 type Registry struct {
 	codecs []Codec
-	plans  snapshot[uintptr, any] // *Plan[V], by the address of V's descriptor
-	trees  sync.Map               // *tree, by reflect.Type
+	plans  snapshot[uintptr, any]   // *Plan[V], by the address of V's descriptor
+	firsts [127]atomic.Pointer[any] // the first plan to come for each residue of that address; quicker than plans
+	trees  sync.Map                 // *tree, by reflect.Type
 }
 
 var noCodecs Registry

@@ -37,6 +37,11 @@ func (c *Clock) Far(tick uint64, deadline int64) bool {
 	return tick-c.tick.Load() < window && c.nanos.Load()+int64(Lag) < deadline
 }
 
+// Within is Far, and also reports that the time was no earlier than from.
+func (c *Clock) Within(tick uint64, from, deadline int64) bool {
+	return c.Far(tick, deadline) && c.nanos.Load() >= from
+}
+
 func (c *Clock) update(tick uint64) int64 {
 	if window == 0 || !c.updating.CompareAndSwap(false, true) {
 		return time.Now().UnixNano()

@@ -23,7 +23,7 @@ type Entry struct {
 
 	scopeLen, nameLen uint16
 	Sharing           codec.Sharing
-	hasOthers         bool // spares a hit the cache line that others is in
+	HasOthers         bool // spares a hit the cache line that others is in
 
 	// The scope and then the name lie in shortKey if they fit, and else in longKey.
 	shortKey [48]byte
@@ -96,16 +96,12 @@ func (e *Entry) key() string {
 }
 
 // SetOtherStamps gives the entry the stamps that must be valid beside its own.
-func (e *Entry) SetOtherStamps(stamps []slot.Stamp) { e.others, e.hasOthers = stamps, len(stamps) > 0 }
+func (e *Entry) SetOtherStamps(stamps []slot.Stamp) { e.others, e.HasOthers = stamps, len(stamps) > 0 }
 
-// Use reports whether the entry's stamps are all valid, and counts a use of each
-// record in the store. Call it only before ValidUntil.
-func (e *Entry) Use() bool {
-	if !e.Stamp.Valid() {
-		return false
-	}
-	e.Stamp.Use()
-	for i := 0; e.hasOthers && i < len(e.others); i++ {
+// UseOthers reports whether the other stamps are all valid, and counts a use of
+// each of their records. Call it only before ValidUntil.
+func (e *Entry) UseOthers() bool {
+	for i := range e.others {
 		if !e.others[i].Valid() {
 			return false
 		}

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+
+	"github.com/larder/larder/internal/cpu"
 )
 
 const (
@@ -70,7 +72,7 @@ func (m *Memo) Get(hash uint64, scope, name string) *Entry {
 		if e == nil || int(e.scopeLen) != len(scope) {
 			continue
 		}
-		if key := e.key(); key[len(scope):] == name && (scope == "" || key[:len(scope)] == scope) {
+		if key := e.key(); cpu.Equal(key[len(scope):], name) && (scope == "" || key[:len(scope)] == scope) {
 			return e
 		}
 	}

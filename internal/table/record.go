@@ -3,6 +3,7 @@ package table
 import (
 	"slices"
 
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/store"
 )
 
@@ -144,7 +145,7 @@ func (t *Table) hasKey(address uint32, key *store.Key) bool {
 func (r *record) hasScope(scope store.Scope) bool { return scope == "" || r.hasName(0, string(scope)) }
 
 func (r *record) hasName(offset int, name string) bool {
-	return string(r.bytes(offset, len(name))) == name
+	return cpu.Equal(text(r.bytes(offset, len(name))), name)
 }
 
 // payloadInPage returns the value and meta of the record r, which lies at
