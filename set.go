@@ -154,23 +154,23 @@ func (c *Cache) set(ctx context.Context, w *pendingWrite) error {
 
 // add makes a write that must find no value. An entry in its way does not count
 // if it was invalidated, or only stands for the lack of a value.
-func (c *Cache) add(ctx context.Context, w *pendingWrite) (bool, error) {
+func (c *Cache) add(ctx context.Context, w *pendingWrite) (stored bool, err error) {
 	if !c.addMeta(ctx, w) {
 		return false, w.err
 	}
-	for w.If = store.IfAbsent; ; {
-		if stored, err := c.put(ctx, w); stored || err != nil {
-			return stored, err
-		}
-		var r entry.Record
-		if err := c.store.ReadLatest(ctx, c.key(store.Entries, w.name), nil, &r); err != nil || r.HasValue() {
-			return false, err
+	w.If = store.IfAbsent
+	if stored, err = c.put(ctx, w); stored || err != nil {
+		return stored, err
+	}
+	err = c.retry(ctx, w.name, func(r entry.Record) (done bool, err error) {
+		if r.HasValue() {
+			return true, nil
 		}
 		w.Match = r.Version
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-	}
+		stored, err = c.put(ctx, w)
+		return stored, err
+	})
+	return stored, err
 }
 
 // wrote follows a change to an entry that put did not make.

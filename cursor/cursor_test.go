@@ -137,7 +137,8 @@ func TestTokenExpiresOnlyWithMaxAge(t *testing.T) {
 func TestJunkIsRefusedWithoutBeingRead(t *testing.T) {
 	c, junk := newCodec(t, appKey, cursor.Options{}), strings.Repeat("A", 1<<20)
 	wantInvalid(t, c, "orders", junk)
-	if allocs := testing.AllocsPerRun(10, func() { _, _ = c.Open("orders", junk) }); allocs > 0 {
+	// Under -race a pool drops items at random, so the average needs many runs.
+	if allocs := testing.AllocsPerRun(1000, func() { _, _ = c.Open("orders", junk) }); allocs > 0 {
 		t.Errorf("%v allocations", allocs)
 	}
 }

@@ -91,8 +91,9 @@ func (s *Store) Read(ctx context.Context, key store.Key, hash uint64, likely []T
 func (s *Store) readAsBatch(ctx context.Context, key store.Key, likely []Tag, dst []byte, r *Record) error {
 	var got Record
 	err := s.ReadMany(ctx, []store.Key{key}, likely, func(_ int, read *Record) {
+		dst = append(dst, read.Value...)
 		got = *read
-		got.Value, got.Meta = append(dst, read.Value...), nil
+		got.Value, got.Meta = dst, nil
 	})
 	*r = got
 	return err

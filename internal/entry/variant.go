@@ -22,7 +22,7 @@ func VariantKey(own store.Key, shape uint64) store.Key {
 
 // OwnKey undoes VariantKey. It returns any other key as it is.
 func OwnKey(key store.Key) store.Key {
-	if key.Space == store.Variants {
+	if key.Space == store.Variants && len(key.Name) > shapeSize {
 		key.Space, key.Name = store.Entries, key.Name[:len(key.Name)-shapeSize]
 	}
 	return key

@@ -270,7 +270,7 @@ func (op *Op) write(ctx context.Context, f *attempt) (store.Write, bool, error) 
 		if !ok {
 			return w, false, err
 		}
-		meta.Tags = append(late, op.tags...)
+		meta.Tags = slices.Concat(op.tags, late)
 	}
 	w.Meta = meta.AppendTo(r.Value[len(r.Value):], w.Format)
 	return w, true, nil

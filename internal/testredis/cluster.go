@@ -70,7 +70,7 @@ func (c *Cluster) Addrs() []string {
 
 // Client returns a client with the default options, until the test ends.
 func (c *Cluster) Client(tb testing.TB) *redis.ClusterClient {
-	return closing(tb, redis.NewClusterClient(&redis.ClusterOptions{Addrs: c.Addrs()}))
+	return closing(tb, redis.NewClusterClient(&redis.ClusterOptions{Addrs: c.Addrs(), MaintNotificationsConfig: noMaintenance()}))
 }
 
 func (s *Server) id(tb testing.TB) string { return fmt.Sprint(s.Do(tb, "cluster", "myid")) }

@@ -96,7 +96,7 @@ func startProxy(tb testing.TB, listener net.Listener, target string) *Proxy {
 
 // Client returns a client with the default options, until the test ends.
 func (p *Proxy) Client(tb testing.TB) *redis.Client {
-	return closing(tb, redis.NewClient(&redis.Options{Addr: p.Addr}))
+	return closing(tb, redis.NewClient(&redis.Options{Addr: p.Addr, MaintNotificationsConfig: noMaintenance()}))
 }
 
 // Stall holds back what the server sends on some links, until Mend. Requests

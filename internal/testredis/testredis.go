@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 // ErrNotInstalled reports that there is no server to start.
@@ -139,7 +140,13 @@ func (s *Server) run() error {
 
 // Client returns a client with the default options, until the test ends.
 func (s *Server) Client(tb testing.TB) *redis.Client {
-	return closing(tb, redis.NewClient(&redis.Options{Addr: s.Addr}))
+	return closing(tb, redis.NewClient(&redis.Options{Addr: s.Addr, MaintNotificationsConfig: noMaintenance()}))
+}
+
+// noMaintenance settles an option that go-redis 9.18 otherwise changes on its first
+// connection. That races with its own WithTimeout when tests open stores side by side.
+func noMaintenance() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 }
 
 // Kill ends the process at once, as a crash would.

@@ -65,7 +65,7 @@ func TestTheManualsOutage(t *testing.T) {
 
 	err := cache.Delete(ctx, "price:7") // Redis is down
 	queued := errors.Is(err, larder.ErrUnavailable)
-	// The delete is replayed when Redis is back, so there is nothing to retry.
+	// This process replays the delete when Redis is back. If it ends first, the old value stays until its ttl.
 	price, err := larder.Remember(ctx, cache, "price:7", time.Hour, loadPrice) // from the loader
 
 	if !queued || price != 12 || err != nil {

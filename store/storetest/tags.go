@@ -43,27 +43,27 @@ var tagByValue = larder.TagsFrom(func(v string) []string { return []string{v} })
 
 func (t cacheTests) TestTagsFromAppliesToEveryCallThatStores() {
 	opts := []larder.Option{tagByValue, larder.Tags("fixed")}
-	for name, put := range map[string]func(c *larder.Cache) (any, error){
-		"Set": func(c *larder.Cache) (any, error) { return nil, larder.Set(t.ctx, c, "k", "v", time.Hour, opts...) },
-		"SetMany": func(c *larder.Cache) (any, error) {
-			return nil, larder.SetMany(t.ctx, c, map[string]string{"k": "v"}, time.Hour, opts...)
+	for name, put := range map[string]func(c *larder.Cache) error{
+		"Set": func(c *larder.Cache) error { return larder.Set(t.ctx, c, "k", "v", time.Hour, opts...) },
+		"SetMany": func(c *larder.Cache) error {
+			return larder.SetMany(t.ctx, c, map[string]string{"k": "v"}, time.Hour, opts...)
 		},
-		"Add": func(c *larder.Cache) (any, error) { return larder.Add(t.ctx, c, "k", "v", time.Hour, opts...) },
-		"Update": func(c *larder.Cache) (any, error) {
-			return larder.Update(t.ctx, c, "k", time.Hour, func(string, bool) (string, error) { return "v", nil }, opts...)
+		"Add": func(c *larder.Cache) error { return errorOf(larder.Add(t.ctx, c, "k", "v", time.Hour, opts...)) },
+		"Update": func(c *larder.Cache) error {
+			return errorOf(larder.Update(t.ctx, c, "k", time.Hour, func(string, bool) (string, error) { return "v", nil }, opts...))
 		},
-		"Remember":     func(c *larder.Cache) (any, error) { return remember(t.ctx, c, "k", constant("v"), opts...) },
-		"RememberMany": func(c *larder.Cache) (any, error) { return rememberAsBatch(t.ctx, c, "k", constant("v"), opts...) },
-		"Flexible":     func(c *larder.Cache) (any, error) { return flexible(t.ctx, c, "k", constant("v"), opts...) },
-		"Interval": func(c *larder.Cache) (any, error) {
+		"Remember":     func(c *larder.Cache) error { return errorOf(remember(t.ctx, c, "k", constant("v"), opts...)) },
+		"RememberMany": func(c *larder.Cache) error { return errorOf(rememberAsBatch(t.ctx, c, "k", constant("v"), opts...)) },
+		"Flexible":     func(c *larder.Cache) error { return errorOf(flexible(t.ctx, c, "k", constant("v"), opts...)) },
+		"Interval": func(c *larder.Cache) error {
 			defer startInterval(t, c, "k", time.Hour, constant("v"), opts...)()
 			_, _, err := larder.Get[string](t.ctx, c, "k")
-			return nil, err
+			return err
 		},
 	} {
 		for _, tag := range []string{"v", "fixed"} {
 			c := t.cache.Scope(name, tag)
-			_, err := put(c)
+			err := put(c)
 			t.must(err)
 			t.must(c.Invalidate(t.ctx, "unrelated"))
 			storedBefore := t.has(c, "k")
@@ -74,6 +74,8 @@ func (t cacheTests) TestTagsFromAppliesToEveryCallThatStores() {
 		}
 	}
 }
+
+func errorOf[V any](_ V, err error) error { return err }
 
 func (t cacheTests) TestEachValueOfABatchGetsItsOwnTags() {
 	loaded, set := t.cache.Scope("loaded"), t.cache.Scope("set")

@@ -12,8 +12,8 @@ import (
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/internal/testredis"
+	"github.com/larder/larder/store/memory"
 	"github.com/larder/larder/store/redisstore"
-	"github.com/larder/larder/store/shm"
 	"github.com/larder/larder/store/tiered"
 )
 
@@ -28,7 +28,7 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 
-	near, err := shm.Open("shop-copies", shm.Options{}) // or memory.New
+	near, err := memory.New(memory.Options{}) // or shm.Open, for several workers on a host
 	if err != nil {
 		log.Fatal(err)
 	}
