@@ -30,12 +30,12 @@ func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale tim
 			return *v, c.observe(ctx, start, "flexible", key, Hit, nil)
 		}
 	}
-	l := lookup[V]{name: key, hash: hash, last: e, readOnly: isReadOnly(opts)}
-	return flexible(ctx, c, start, &l, fresh, stale, load, opts)
+	return flexible(ctx, c, start, key, hash, e, fresh, stale, load, opts)
 }
 
-func flexible[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V], fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+func flexible[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
 	const op = "flexible"
+	l := &lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
 	if err := cmp.Or(c.checkNames(l.name), checkDuration("fresh", fresh), checkDuration("stale", stale)); err != nil {
 		return l.value, c.finish(ctx, start, op, l.name, Miss, err)
 	}

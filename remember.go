@@ -47,12 +47,12 @@ func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duratio
 			return *v, c.observe(ctx, start, "remember", key, Hit, nil)
 		}
 	}
-	l := lookup[V]{name: key, hash: hash, last: e, readOnly: isReadOnly(opts)}
-	return remember(ctx, c, start, &l, ttl, load, opts)
+	return remember(ctx, c, start, key, hash, e, ttl, load, opts)
 }
 
-func remember[V any](ctx context.Context, c *Cache, start time.Time, l *lookup[V], ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+func remember[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
 	const op = "remember"
+	l := &lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
 	if !c.isValidName(l.name) || ttl < time.Millisecond {
 		return l.value, c.finish(ctx, start, op, l.name, Miss, cmp.Or(c.checkNames(l.name), checkDuration("the ttl", ttl)))
 	}

@@ -17,11 +17,14 @@ import (
 // under way. If v is refused, the key's old value is removed, since it is out of date.
 func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) error {
 	start := c.startTime()
-	w := pendingWrite{name: key}
+	w := pendingWrite{name: key, hash: c.hash(key)}
 	if raw, ok := any(v).([]byte); ok && raw != nil && len(opts) == 0 && ttl >= time.Millisecond && c.isValidName(key) {
 		// Plain bytes need no encoding, no metadata and so no buffer.
 		w.Value, w.TTL = raw, ttl
 	} else {
+		if c.table != nil {
+			c.table.Prefetch(w.hash) // it arrives while the value is encoded
+		}
 		w.buffer = buffers.Get().(*[]byte)
 		defer buffers.Put(w.buffer)
 		var s settings[V]
@@ -53,7 +56,7 @@ func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time
 	for chunk := range slices.Chunk(names, cap(writes)) {
 		writes = writes[:len(chunk)]
 		for i, name := range chunk {
-			writes[i] = pendingWrite{name: name, buffer: buffers.Get().(*[]byte), err: invalid}
+			writes[i] = pendingWrite{name: name, hash: c.hash(name), buffer: buffers.Get().(*[]byte), err: invalid}
 			s.prepare(c, &writes[i], values[name], ttl)
 		}
 		c.store.Each(len(writes), func(i int) { writes[i].err = c.set(ctx, &writes[i]) })
@@ -68,7 +71,7 @@ func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time
 // Add stores v for ttl only if the key has no value, and reports whether it did.
 func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) (bool, error) {
 	start := c.startTime()
-	w := pendingWrite{name: key, buffer: buffers.Get().(*[]byte)}
+	w := pendingWrite{name: key, hash: c.hash(key), buffer: buffers.Get().(*[]byte)}
 	defer buffers.Put(w.buffer)
 	var s settings[V]
 	w.err = s.parse(c, opts)
@@ -81,6 +84,7 @@ func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duratio
 type pendingWrite struct {
 	store.Write
 	name   string
+	hash   uint64
 	buffer *[]byte // holds the Value and the Meta; nil if there is to be no Meta
 	tags   []string
 	err    error // why it cannot be made
@@ -125,7 +129,7 @@ func (c *Cache) addMeta(ctx context.Context, w *pendingWrite) bool {
 func (c *Cache) put(ctx context.Context, w *pendingWrite) (stored bool, err error) {
 	var version uint64
 	if c.table != nil {
-		version, err = c.table.Write(ctx, c.scope, w.name, c.hash(w.name), &w.Write) // the table counts it
+		version, err = c.table.Write(ctx, c.scope, w.name, w.hash, &w.Write) // the table counts it
 	} else if version, err = c.store.Set(ctx, c.key(store.Entries, w.name), w.Write); version != 0 {
 		c.count(store.Wrote)
 	}

@@ -68,7 +68,7 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 		if v, changeErr = change(old, r.HasValue()); changeErr != nil {
 			return true, nil
 		}
-		w := pendingWrite{name: key, buffer: buffer}
+		w := pendingWrite{name: key, hash: c.hash(key), buffer: buffer}
 		s.prepare(c, &w, v, ttl)
 		return c.replace(ctx, &r, &w)
 	})

@@ -12,7 +12,7 @@ import (
 )
 
 // Entry is a decoded value and what is known of its entry in the store. It never
-// changes once it is in the memo. The fields that a hit reads come first.
+// changes once it is in the memo.
 type Entry struct {
 	Value any // a *V, which points into the entry's own allocation
 	Stamp slot.Stamp
@@ -23,16 +23,23 @@ type Entry struct {
 
 	scopeLen, nameLen uint16
 	Sharing           codec.Sharing
-	HasOthers         bool // spares a hit the cache line that others is in
+	HasOthers         bool // spares a hit a look at the details
 
 	// The scope and then the name lie in shortKey if they fit, and else in longKey.
 	shortKey [48]byte
-	longKey  string
+
+	*details
+}
+
+// details lies apart from its entry, so that what hits read is dense in the
+// processor's cache.
+type details struct {
+	Info
+	longKey string
 
 	// others are the stamps of the entry's tags, and for a variant those of the
 	// key's own entry.
 	others []slot.Stamp
-	Info
 
 	hash uint64
 	cost int
@@ -67,7 +74,7 @@ func Again[V any](e *Entry) *Entry {
 }
 
 const (
-	overhead    = int(unsafe.Sizeof(Entry{}) + unsafe.Sizeof(bucket{})/maxLoad)
+	overhead    = int(unsafe.Sizeof(Entry{}) + unsafe.Sizeof(details{}) + unsafe.Sizeof(bucket{})/maxLoad)
 	tagOverhead = 2 * int(unsafe.Sizeof(entry.Tag{})+unsafe.Sizeof(slot.Stamp{}))
 )
 
@@ -78,7 +85,7 @@ func allocate[V any](hash uint64, scope, name string, v V) *Entry {
 		Entry
 	}{value: v}
 	e := &whole.Entry
-	e.hash, e.Value = hash, &whole.value
+	e.details, e.Value = &details{hash: hash}, &whole.value
 	e.scopeLen, e.nameLen = uint16(len(scope)), uint16(len(name))
 	if len(scope)+len(name) <= len(e.shortKey) {
 		copy(e.shortKey[copy(e.shortKey[:], scope):], name)
