@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"testing"
 	"time"
 
 	"github.com/larder/larder"
@@ -12,16 +14,16 @@ import (
 var errInProgress = errors.New("the first request is still running") // answer 409
 
 func chargeOnce(ctx context.Context, requests *larder.Cache, key string, charge func() string) (string, error) {
-	first, err := larder.Add(ctx, requests, key, "", 24*time.Hour, larder.Pinned())
+	first, err := larder.Add(ctx, requests, "claim:"+key, true, 24*time.Hour, larder.Pinned())
 	if err != nil {
 		return "", err
 	}
 	if first {
 		receipt := charge()
-		return receipt, larder.Set(context.WithoutCancel(ctx), requests, key, receipt, 24*time.Hour, larder.Pinned())
+		return receipt, larder.Set(context.WithoutCancel(ctx), requests, "receipt:"+key, receipt, 24*time.Hour, larder.Pinned())
 	}
-	receipt, _, err := larder.Get[string](ctx, requests, key)
-	if err == nil && receipt == "" {
+	receipt, found, err := larder.Get[string](ctx, requests, "receipt:"+key)
+	if err == nil && !found {
 		return "", errInProgress
 	}
 	return receipt, err
@@ -44,4 +46,20 @@ func Example_idempotencyKey() {
 	// the first request is still running
 	// receipt 1 <nil>
 	// receipt 1 <nil>
+}
+
+func TestRetryIsNotChargedWhenTheReceiptCouldNotBeStored(t *testing.T) {
+	cache := newCache()
+	defer cache.Close()
+	charges := 0
+	charge := func() string {
+		charges++
+		return strings.Repeat("too long to store", 1<<20)
+	}
+	if _, err := chargeOnce(ctx, cache, "key-1", charge); !errors.Is(err, larder.ErrValueTooLarge) {
+		t.Fatalf("the first request: got %v", err)
+	}
+	if _, err := chargeOnce(ctx, cache, "key-1", charge); !errors.Is(err, errInProgress) || charges != 1 {
+		t.Errorf("the retry: got %v, after %d charges", err, charges)
+	}
 }
