@@ -1,7 +1,7 @@
 // Shop is a small web service that uses all of Larder. It starts four worker
 // processes on one port, which share one cache, and replaces any that dies.
 //
-//	go run ./examples/shop [--addr 127.0.0.1:8080] [--redis redis://localhost:6379] [--limit 1000]
+//	go run ./examples/shop [--addr 127.0.0.1:8080] [--redis redis://localhost:6379] [--limit 1000] [--orders 10000]
 //
 // SHOP_APP_KEY, of at least 32 bytes, seals its cursors. Without it the shop
 // makes a key of its own, and cursors end with the run.
@@ -29,17 +29,18 @@ func main() {
 	addr := flag.String("addr", "127.0.0.1:8080", "the address to listen on")
 	redisURL := flag.String("redis", "", "a Redis `URL`, to share the cache with shops on other hosts")
 	limit := flag.Int("limit", 1000, "the requests that a tenant may make in "+limitWindow.String())
+	orders := flag.Int("orders", 10_000, "the orders that each of the ten tenants starts with")
 	flag.Parse()
 	log.SetFlags(0)
 	log.SetPrefix("shop: ")
-	if *limit < 1 {
-		log.Fatal("--limit must be at least 1")
+	if *limit < 1 || *orders < 1 {
+		log.Fatal("--limit and --orders must be at least 1")
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
 	if os.Getenv(envWorker) == "" {
-		err = supervise(ctx, *addr, *redisURL)
+		err = supervise(ctx, *addr, *redisURL, *orders)
 	} else {
 		err = work(ctx, *limit)
 	}

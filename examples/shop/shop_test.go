@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 // start runs a shop until the test ends, and returns its URL.
 func start(t *testing.T, args ...string) string {
 	t.Helper()
-	shop := exec.Command(os.Args[0], append(args, "--addr", "127.0.0.1:0")...)
+	shop := exec.Command(os.Args[0], append(args, "--addr", "127.0.0.1:0", "--orders", "30")...)
 	shop.Env, shop.Stderr = append(os.Environ(), envAsShop+"=1"), t.Output()
 	stdout, err := shop.StdoutPipe()
 	if err == nil {
@@ -82,6 +82,7 @@ func get[T any](t *testing.T, url string) (body T) {
 }
 
 func TestWorkersShareOneCacheAndAreReplaced(t *testing.T) {
+	t.Parallel()
 	url := start(t)
 	first := get[Conversion](t, url+"/convert?from=USD&to=EUR&amount=10")
 	if first.Result < 9 || first.Result > 9.4 {
@@ -115,6 +116,7 @@ func TestWorkersShareOneCacheAndAreReplaced(t *testing.T) {
 }
 
 func TestShopsOnTwoHostsShareRedis(t *testing.T) {
+	t.Parallel()
 	redisURL := "redis://" + testredis.Start(t).Addr
 	var rates []float64
 	for _, url := range []string{start(t, "--redis", redisURL), start(t, "--redis", redisURL)} {
@@ -137,6 +139,7 @@ func head(t *testing.T, url string) (int, http.Header) {
 }
 
 func TestXCacheSaysWhereAnAnswerCameFrom(t *testing.T) {
+	t.Parallel()
 	url := start(t)
 	for _, want := range []string{"loaded", "hit", "hit"} {
 		if _, header := head(t, url+"/tenants/1/plan"); header.Get("X-Cache") != want {
@@ -149,6 +152,7 @@ func TestXCacheSaysWhereAnAnswerCameFrom(t *testing.T) {
 }
 
 func TestATenantHasOneLimitAcrossWorkersAndEndpoints(t *testing.T) {
+	t.Parallel()
 	const limit = 2
 	url := start(t, "--limit", strconv.Itoa(limit))
 	began, allowed := time.Now(), 0

@@ -37,7 +37,7 @@ Kill a worker by the pid in a reply, and another takes its place. Ctrl-C ends th
 `
 
 // supervise runs the workers until ctx ends, or one cannot start.
-func supervise(ctx context.Context, addr, redisURL string) error {
+func supervise(ctx context.Context, addr, redisURL string, ordersPerTenant int) error {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return fmt.Errorf("%w; pick another address with --addr", err)
@@ -53,7 +53,7 @@ func supervise(ctx context.Context, addr, redisURL string) error {
 	}
 	defer os.RemoveAll(dir)
 	database := filepath.Join(dir, "orders.db")
-	if err := orders.Seed(database); err != nil {
+	if err := orders.Seed(database, ordersPerTenant); err != nil {
 		return err
 	}
 	table := "shop-" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)

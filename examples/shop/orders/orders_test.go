@@ -17,6 +17,9 @@ import (
 	"github.com/larder/larder/keyset"
 )
 
+// perTenant is enough for several pages, and for ties in each order.
+const perTenant = 450
+
 func startWorker(t *testing.T, dbPath string) (http.Handler, error) {
 	mux := http.NewServeMux()
 	closer, err := orders.Mount(humago.New(mux, huma.DefaultConfig("shop", "1")), dbPath, make([]byte, 32))
@@ -38,7 +41,7 @@ func get(t *testing.T, worker http.Handler, target string, wantStatus int) (page
 
 func TestOrdersPageAcrossWorkers(t *testing.T) {
 	dbPath := filepath.Join(t.TempDir(), "shop #1?.db")
-	if err := orders.Seed(dbPath); err != nil {
+	if err := orders.Seed(dbPath, perTenant); err != nil {
 		t.Fatal(err)
 	}
 	var workers [2]http.Handler
@@ -55,7 +58,7 @@ func TestOrdersPageAcrossWorkers(t *testing.T) {
 		page := get(t, workers[i%2], "/tenants/3/orders?limit=100&cursor="+*token, http.StatusOK)
 		seen, token = append(seen, page.Items...), page.PageInfo.NextCursor
 	}
-	if len(seen) != 10_000 {
+	if len(seen) != perTenant {
 		t.Fatalf("saw %d orders", len(seen))
 	}
 	for i, o := range seen[1:] {
@@ -83,7 +86,7 @@ func walkByTotal(t *testing.T, worker http.Handler) {
 	dearestFirst := func(a, b orders.Order) int {
 		return cmp.Or(cmp.Compare(b.TotalCents, a.TotalCents), cmp.Compare(b.ID, a.ID))
 	}
-	if !slices.IsSortedFunc(seen, dearestFirst) || len(slices.Compact(seen)) != 10_000 {
+	if !slices.IsSortedFunc(seen, dearestFirst) || len(slices.Compact(seen)) != perTenant {
 		t.Errorf("saw %d orders, starting with %+v", len(seen), seen[:3])
 	}
 }

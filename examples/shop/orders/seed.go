@@ -9,7 +9,8 @@ import (
 	_ "modernc.org/sqlite" // registers "sqlite"
 )
 
-// Orders come three to a tenant each minute, so the id has ties to break.
+// Orders come three to a tenant each minute, and a tenant's totals repeat after
+// 200 orders, so the id has ties to break.
 const seed = `
 BEGIN;
 DROP TABLE IF EXISTS orders;
@@ -19,22 +20,22 @@ CREATE TABLE orders (
 	total_cents INTEGER NOT NULL,
 	created_at  DATETIME NOT NULL
 );
-WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers LIMIT 100000)
+WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers LIMIT 10 * ?1)
 INSERT INTO orders
-SELECT n + 1, n % 10 + 1, 500 + n * 7919 % 20000, datetime(unixepoch('2026-01-01') + n / 30 * 60, 'unixepoch')
+SELECT n + 1, n % 10 + 1, 500 + n * 7919 % 2000 * 10, datetime(unixepoch('2026-01-01') + n / 30 * 60, 'unixepoch')
 FROM numbers;
 CREATE INDEX orders_newest_first ON orders (tenant_id, created_at, id);
 CREATE INDEX orders_by_total ON orders (tenant_id, total_cents, id);
 COMMIT`
 
-// Seed fills the SQLite file at path with 100,000 orders, 10,000 for each of
-// the tenants 1 to 10, in place of any orders that it held.
-func Seed(path string) error {
+// Seed fills the SQLite file at path with perTenant orders for each of the
+// tenants 1 to 10, in place of any orders that it held.
+func Seed(path string, perTenant int) error {
 	db, err := sql.Open("sqlite", dataSource(path, "rwc"))
 	if err != nil {
 		return err
 	}
-	if _, err = db.Exec(seed); err != nil {
+	if _, err = db.Exec(seed, perTenant); err != nil {
 		err = fmt.Errorf("seed %s: %w", path, err)
 	}
 	return errors.Join(err, db.Close())
