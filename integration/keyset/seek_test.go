@@ -105,6 +105,17 @@ func (l listing) seeks(name, token string, most int64) {
 	}
 }
 
+// cursorAfter returns a cursor for the page that follows the first n of the
+// listing's rows. It comes from the nearer end, since reading is slow under -race.
+func (l listing) cursorAfter(n, rows int) string {
+	l.db.t.Helper()
+	if n <= rows/2 {
+		return *l.page("", n).PageInfo.NextCursor
+	}
+	rest := must(l.request(keyset.Request{Limit: rows - n, Backward: true}))
+	return *l.page(*rest.PageInfo.PreviousCursor, 1).PageInfo.NextCursor
+}
+
 // onEachOrder runs test with a table indexed for each kind of order.
 func onEachOrder(t *testing.T, indexPrefix string, test func(l listing, terms []term)) {
 	up, down := term{name: "id"}, term{name: "id", desc: true}
@@ -137,14 +148,15 @@ func onEachOrder(t *testing.T, indexPrefix string, test func(l listing, terms []
 func TestDeepPageExaminesAtMostFiveTimesTheLimit(t *testing.T) {
 	onEachOrder(t, "", func(l listing, terms []term) {
 		l.query = "SELECT * FROM t" + l.db.pick("", "", " WHERE visit(id)")
-		l.seeks("at 90%", *l.page("", seekRows*9/10).PageInfo.NextCursor, 5*seekLimit)
+		l.seeks("at 90%", l.cursorAfter(seekRows*9/10, seekRows), 5*seekLimit)
 		if terms[0].name == "block" {
-			l.seeks("at the end of a block", *l.page("", seekRows*2/3-5).PageInfo.NextCursor, 5*seekLimit)
+			l.seeks("at the end of a block", l.cursorAfter(seekRows*2/3-5, seekRows), 5*seekLimit)
 		}
 
-		_, orderBy := sortBy(terms...)
-		offset := fmt.Sprint(orderBy, " LIMIT 20 OFFSET ", seekRows*9/10)
-		if n := l.db.examined(func() { l.unpaged(offset) }); n < seekRows*9/10 {
+		// This shows that the counters see the rows that a statement passes over.
+		const passed = 50 * seekLimit
+		offset := fmt.Sprint(terms[0].name, " LIMIT 20 OFFSET ", passed)
+		if n := l.db.examined(func() { l.unpaged(offset) }); n < passed {
 			l.db.t.Fatalf("the counters miss rows: OFFSET examined only %d", n)
 		}
 	})
@@ -155,20 +167,18 @@ func TestFilteredPagesSeekAtAnyDepthInBothDirections(t *testing.T) {
 		const rows = seekRows / 2
 		l.query = "SELECT * FROM t " + l.db.pick("WHERE", "FORCE INDEX (t_order) WHERE", "WHERE visit(id) AND") + " tenant = ?"
 		l.args = []any{1}
-		early := l.page("", rows/10).PageInfo
-		middle := l.page(*early.NextCursor, rows*8/10).PageInfo
-		deep := l.page(*middle.NextCursor, seekLimit).PageInfo
+		early, deep := l.cursorAfter(rows/10, rows), l.cursorAfter(rows*9/10, rows)
 
 		// MySQL counts the rows of a UNION again as it sorts them.
 		const most = 6 * seekLimit
 		l.seeks("first page", "", most)
-		l.seeks("at 10%", *early.NextCursor, most)
-		l.seeks("at 90%", *middle.NextCursor, most)
+		l.seeks("at 10%", early, most)
+		l.seeks("at 90%", deep, most)
 		// Unlike MariaDB, MySQL cannot read a range of a descending index backwards.
 		if l.db.server == mysql.server && mixed(terms) {
 			return
 		}
-		l.seeks("back from 10%", *middle.PreviousCursor, most)
-		l.seeks("back from 90%", *deep.PreviousCursor, most)
+		l.seeks("back from 10%", *l.page(early, 1).PageInfo.PreviousCursor, most)
+		l.seeks("back from 90%", *l.page(deep, 1).PageInfo.PreviousCursor, most)
 	})
 }
