@@ -73,7 +73,7 @@ func longerSortError(care precautions, column string, size int) error {
 // MariaDB reads them from the first comment, and MySQL from the second.
 func (w *sqlWriter) withMySQLSettings(selection string) string {
 	var settings []string
-	if w.firstPage() || slices.ContainsFunc(w.key, mayBeLong) {
+	if w.sortsLongValues() {
 		settings = append(settings, "max_sort_length="+strconv.Itoa(w.sortLength))
 		if w.sortLength > defaultSortLength {
 			// The buffer must hold 15 rows, which may have two long columns.
@@ -95,9 +95,23 @@ func (w *sqlWriter) withMySQLSettings(selection string) string {
 	return mariadb + "SELECT" + hints + strings.TrimPrefix(selection, "SELECT")
 }
 
-// mayBeLong reports whether the column that holds v may hold long values.
-func mayBeLong(v value) bool {
-	return v.kind == kindText || v.kind == kindBytes || v.kind == kindNull || v.isExcerpt()
+// sortsLongValues reports whether any sort column may hold long values in this page.
+func (w *sqlWriter) sortsLongValues() bool {
+	for i := range w.order {
+		if w.mayBeLong(i) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeLong reports whether column i may hold long values in this page.
+func (w *sqlWriter) mayBeLong(i int) bool {
+	if w.firstPage() {
+		return true
+	}
+	v := w.key[i]
+	return v.kind == kindText || v.kind == kindBytes || v.isExcerpt() || w.isNull(i) && !w.staysNull(i)
 }
 
 func mayBeRounded(v value) bool { return v.kind == kindDecimal || v.kind == kindFloat }

@@ -25,7 +25,7 @@ func (w *sqlWriter) addTextColumns() {
 	st := &w.result
 	st.texts = make([]int, len(w.order))
 	for i := range w.order {
-		if w.firstPage() || mayNeedText(w.key[i]) {
+		if w.firstPage() || mayNeedText(w.key[i]) && !w.staysNull(i) {
 			st.texts[i] = st.cells
 			st.cells++
 		}
@@ -89,6 +89,16 @@ func postgresTime(t time.Time) []byte {
 	}
 	text = t.AppendFormat(fmt.Appendf(text, "%04d", year), "-01-02 15:04:05.999999-07:00:00")
 	return append(bytes.TrimSuffix(text, []byte(":00:00")), era...)
+}
+
+// postgresTieAsRange is tie for the column before a range.
+//
+// Given =, the planner may walk the primary key and filter, which is a full scan
+// when the two columns are correlated. Given BETWEEN, it guesses that few rows
+// match, finds a prepared statement's general plan dear, and plans every page
+// anew. So one bound is a row value, which the index takes as a plain bound.
+func (w *sqlWriter) postgresTieAsRange(i int) string {
+	return w.column(i) + " >= " + w.operand(i) + " AND (" + w.column(i) + ", 0) <= (" + w.operand(i) + ", 0)"
 }
 
 // postgresLockingBranch is a branch of a query that ends in FOR UPDATE or the

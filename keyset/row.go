@@ -47,7 +47,6 @@ type keyedRow struct {
 
 	// These are for MySQL only.
 	kinds         []kind // what each sort value's text stands for
-	wantSizes     bool   // a value that is read in place may be long, so every row's is measured
 	previousSizes []int  // of the sort values of the previous item, or of the cursor
 }
 
@@ -61,9 +60,6 @@ func newKeyedRow(q *Query, rows Rows) *keyedRow {
 	}
 	if r.list.dialect == MySQL {
 		r.previousSizes = cursorSizes(q.request)
-		for i, v := range q.request.from.key {
-			r.wantSizes = r.wantSizes || mayBeLong(v) && q.statement.readsInPlace(i)
-		}
 	}
 	return r
 }
@@ -161,7 +157,7 @@ func (r *keyedRow) Scan(dest ...any) error {
 		return fmt.Errorf("keyset: scan into your %d destinations: the query has %d columns", len(dest), columns)
 	}
 	// This comes first, because no Scan may follow one into a sql.RawBytes.
-	if r.inPlace != nil && (r.wantKey || r.wantSizes || r.couldMissNull(dest)) {
+	if r.inPlace != nil && (r.wantKey || r.query.statement.measuresRows || r.couldMissNull(dest)) {
 		if err := r.scanCells(); err != nil {
 			return err
 		}

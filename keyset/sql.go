@@ -23,12 +23,21 @@ type sqlWriter struct {
 func (w *sqlWriter) firstPage() bool   { return w.key == nil }
 func (w *sqlWriter) isNull(i int) bool { return w.key[i].kind == kindNull }
 
+// staysNull reports whether column i is NULL throughout the page, as the leading
+// one is once a list that ends with its NULLs has reached them.
+func (w *sqlWriter) staysNull(i int) bool {
+	return i == 0 && !w.firstPage() && w.isNull(0) && !w.order[0].nullsFirst
+}
+
 func (w *sqlWriter) statement() *statement {
 	st := &w.result
 	st.cells = len(w.order)
 	st.inPlace = make([]bool, len(w.order))
 	for i := range w.order {
 		st.inPlace[i] = w.canReadInPlace(i)
+		if w.dialect == MySQL && st.inPlace[i] && w.mayBeLong(i) {
+			st.measuresRows = true
+		}
 	}
 	if w.dialect == Postgres {
 		w.addTextColumns()
@@ -59,7 +68,7 @@ func (w *sqlWriter) canReadInPlace(i int) bool {
 	switch {
 	case w.copyKeys:
 		return false
-	case w.dialect == Postgres:
+	case w.dialect == Postgres, w.staysNull(i):
 		return true
 	case w.firstPage():
 		return false
@@ -172,9 +181,15 @@ func (w *sqlWriter) where(spans []span) string {
 	if spans == nil {
 		return ""
 	}
-	conditions := make([]string, len(spans))
-	for i, s := range spans {
-		conditions[i] = w.condition(s)
+	var conditions []string
+	for len(spans) > 0 {
+		// MySQL plans one range for spans that share their ties, if those are written once.
+		sharing := 1
+		for sharing < len(spans) && spans[sharing].tied == spans[0].tied {
+			sharing++
+		}
+		conditions = append(conditions, w.condition(spans[:sharing]))
+		spans = spans[sharing:]
 	}
 	for i := range w.order {
 		if ambiguous := w.inRepeatedHour(i); ambiguous != "" {
@@ -184,26 +199,33 @@ func (w *sqlWriter) where(spans []span) string {
 	return " WHERE " + strings.Join(conditions, " OR ")
 }
 
-// condition matches the rows of a span.
-func (w *sqlWriter) condition(s span) string {
+// condition matches the rows of spans that tie on the same columns.
+func (w *sqlWriter) condition(spans []span) string {
 	var ties string
-	for i := range s.tied {
+	for i, s := 0, spans[0]; i < s.tied; i++ {
 		beforeRange := i == s.tied-1 && s.test == beyond && !w.order[s.tied].nullable
 		if w.dialect == Postgres && beforeRange && !w.isNull(i) {
-			// Given =, the planner may walk the primary key and filter, which
-			// is a full scan when the two columns are correlated.
-			ties += w.column(i) + " BETWEEN " + w.operand(i) + " AND " + w.operand(i) + " AND "
+			ties += w.postgresTieAsRange(i) + " AND "
 		} else {
 			ties += w.tie(i) + " AND "
 		}
 	}
+	tests := make([]string, len(spans))
+	for i, s := range spans {
+		tests[i] = w.test(s)
+	}
+	return ties + "(" + strings.Join(tests, " OR ") + ")"
+}
+
+// test is the part of a span's condition that follows its ties.
+func (w *sqlWriter) test(s span) string {
 	switch s.test {
 	case isNull:
-		return ties + w.nullTest(s.tied)
+		return w.nullTest(s.tied)
 	case notNull:
-		return ties + w.column(s.tied) + " IS NOT NULL"
+		return w.column(s.tied) + " IS NOT NULL"
 	default:
-		return ties + w.comparison(s.tied, s.tied+s.width)
+		return w.comparison(s.tied, s.tied+s.width)
 	}
 }
 

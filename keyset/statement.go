@@ -26,6 +26,7 @@ type statement struct {
 	inPlace []bool // for each sort column; see keyedRow
 	texts   []int  // for each sort column, the cell with its text, or 0; see postgres.go
 
+	measuresRows     bool          // a value that is read in place may be too long for MySQL to sort
 	startsAtBoundary bool          // the row that the cursor points at is expected first
 	audit            *auditColumns // nil unless the statement audits the cursor
 }
