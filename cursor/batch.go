@@ -3,6 +3,7 @@ package cursor
 import (
 	"crypto/cipher"
 	"encoding/binary"
+	"strings"
 
 	"golang.org/x/crypto/chacha20"
 	"golang.org/x/crypto/chacha20poly1305"
@@ -25,6 +26,8 @@ func (c *Codec) SealAll(purpose string, payloads [][]byte) ([]string, error) {
 		return nil, err
 	}
 	tokens := make([]string, len(payloads))
+	var texts strings.Builder // one allocation for all the tokens
+	texts.Grow(tokensLength(payloads))
 	shortNonce := make([]byte, chacha20poly1305.NonceSize)
 	var aead cipher.AEAD
 	var err error
@@ -38,12 +41,21 @@ func (c *Codec) SealAll(purpose string, payloads [][]byte) ([]string, error) {
 		}
 		binary.BigEndian.PutUint16(s.nonce[headerSize-2:], uint16(i%batchSize))
 		copy(shortNonce[4:], s.nonce[subkeyInputSize:])
-		tokens[i], err = s.encrypt(aead, shortNonce, payload)
-		if err != nil {
+		if err := s.encrypt(aead, shortNonce, payload); err != nil {
 			return nil, err
 		}
+		start := texts.Len()
+		texts.Write(s.text)
+		tokens[i] = texts.String()[start:]
 	}
 	return tokens, nil
+}
+
+func tokensLength(payloads [][]byte) (length int) {
+	for _, payload := range payloads {
+		length += encoding.EncodedLen(overhead + min(len(payload), maxPayload))
+	}
+	return length
 }
 
 func (c *Codec) subkeyCipher(input []byte) (cipher.AEAD, error) {

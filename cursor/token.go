@@ -79,7 +79,11 @@ func (c *Codec) seal(s *scratch, purpose string) (string, error) {
 		return "", err
 	}
 	s.newNonce()
-	return s.encrypt(c.ciphers[0], s.nonce[:], s.payload.Bytes())
+	err := s.encrypt(c.ciphers[0], s.nonce[:], s.payload.Bytes())
+	if err != nil {
+		return "", err
+	}
+	return string(s.text), nil
 }
 
 func (s *scratch) setPurpose(purpose string) error {
@@ -104,15 +108,15 @@ func (s *scratch) issued() time.Time {
 	return time.UnixMilli(int64(binary.BigEndian.Uint64(s.nonce[:]) >> 8 & low48))
 }
 
-// encrypt returns the token that has the header in s.nonce.
-func (s *scratch) encrypt(aead cipher.AEAD, nonce, payload []byte) (string, error) {
+// encrypt sets s.text to the token that has the header in s.nonce.
+func (s *scratch) encrypt(aead cipher.AEAD, nonce, payload []byte) error {
 	if len(payload) > maxPayload {
-		return "", fmt.Errorf("cursor: the position takes %d bytes; a token holds %d", len(payload), maxPayload)
+		return fmt.Errorf("cursor: the position takes %d bytes; a token holds %d", len(payload), maxPayload)
 	}
 	s.raw = append(s.raw[:0], s.nonce[:headerSize]...)
 	s.raw = aead.Seal(s.raw, nonce, payload, s.purpose)
 	s.text = encoding.AppendEncode(s.text[:0], s.raw)
-	return string(s.text), nil
+	return nil
 }
 
 // open returns a payload that lives in s.
