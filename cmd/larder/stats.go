@@ -10,6 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+
+	"github.com/larder/larder"
 )
 
 func statsCommand(t *target) *cobra.Command {
@@ -115,10 +117,10 @@ type work struct {
 }
 
 type lockReport struct {
-	Scope   []string  `json:"scope"`
-	Name    string    `json:"name"`
-	Expires time.Time `json:"expires"`
-	Fence   uint64    `json:"fence,string"` // too long for JavaScript's numbers
+	Scope   []string   `json:"scope"`
+	Name    string     `json:"name"`
+	Expires *time.Time `json:"expires"`      // nil for a Laravel lock with no ttl
+	Fence   uint64     `json:"fence,string"` // too long for JavaScript's numbers
 }
 
 type intervalReport struct {
@@ -136,7 +138,11 @@ func (c *connection) work(ctx context.Context) (w work, err error) {
 		return w, err
 	}
 	for _, l := range locks {
-		w.Locks = append(w.Locks, lockReport{Scope: l.Scope, Name: l.Name, Expires: time.Now().Add(l.TTL), Fence: l.Fence})
+		report := lockReport{Scope: l.Scope, Name: l.Name, Fence: l.Fence}
+		if l.TTL != larder.Forever {
+			report.Expires = new(time.Now().Add(l.TTL))
+		}
+		w.Locks = append(w.Locks, report)
 	}
 	intervals, err := c.Intervals(ctx)
 	for _, iv := range intervals {
@@ -155,7 +161,11 @@ func (w work) String() (text string) {
 	}
 	locks := grid{{"LOCK", "SCOPE", "TTL", "FENCE"}}
 	for _, l := range w.Locks {
-		locks.add(quote(l.Name), cmp.Or(quoteAll(l.Scope), "-"), brief(time.Until(l.Expires)), strconv.FormatUint(l.Fence, 10))
+		ttl := formatDuration(larder.Forever)
+		if l.Expires != nil {
+			ttl = brief(time.Until(*l.Expires))
+		}
+		locks.add(quote(l.Name), cmp.Or(quoteAll(l.Scope), "-"), ttl, strconv.FormatUint(l.Fence, 10))
 	}
 	for _, rows := range []grid{intervals, locks} {
 		if len(rows) > 1 {

@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/store"
 )
 
 func TestTopFollowsATable(t *testing.T) {
@@ -52,4 +53,24 @@ func TestTopFollowsATable(t *testing.T) {
 		m.Update(tea.KeyPressMsg{Code: tea.KeyDown})
 	}
 	expect("deploy", "scroll")
+}
+
+func TestLockWithNoTTLIsShownAsForever(t *testing.T) {
+	table := &target{url: defaultStore, dir: t.TempDir()}
+	err := table.use(readWrite, func(c *connection) error {
+		// Only Laravel takes such a lock, and it does so through the store.
+		key := store.Key{Space: store.Locks, Name: "import"}
+		if _, _, err := c.store.Acquire(t.Context(), key, store.Claim{TTL: larder.Forever}); err != nil {
+			return err
+		}
+		w, err := c.work(t.Context())
+		report, _ := compactJSON(w)
+		if !strings.Contains(w.String(), "forever") || !strings.Contains(report, `"expires":null`) {
+			t.Errorf("got %s and %s", w, report)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
