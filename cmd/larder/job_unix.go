@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var (
@@ -53,12 +55,27 @@ func hasTerminal() bool {
 
 // forward passes on a signal that we got.
 func (j *job) forward(s syscall.Signal) {
-	if s != syscall.SIGTERM {
+	switch {
+	case s == syscall.SIGTERM:
+		j.termOnce.Do(func() {})
+		j.signalAll(s)
+	case (s == syscall.SIGINT || s == syscall.SIGQUIT) && j.hearsKeyboard():
+		// The terminal has sent it to the job too, and at a second interrupt many
+		// programs abandon their cleanup.
+	default:
 		_ = syscall.Kill(j.target, s) // fails only if the job has ended
-		return
 	}
-	j.termOnce.Do(func() {})
-	j.signalAll(s)
+}
+
+// hearsKeyboard reports whether standard input is a terminal that has the job in
+// its foreground.
+func (j *job) hearsKeyboard() bool {
+	group, err := unix.Getpgid(j.command)
+	if err != nil {
+		return false
+	}
+	foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
+	return err == nil && foreground == group
 }
 
 // stop asks the job to end, kills what is left after the grace, and returns
