@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -62,7 +63,8 @@ type size int64
 
 func (s *size) UnmarshalJSON(text []byte) error {
 	n, err := humanize.ParseBytes(unquoted(text))
-	if err != nil || n > math.MaxInt64 {
+	// The parser drops commas, and would read 1,5GB as 15GB.
+	if err != nil || n > math.MaxInt64 || slices.Contains(text, ',') {
 		return fmt.Errorf("%s is not a size, such as 1000 or \"64MiB\"", text)
 	}
 	*s = size(n)
