@@ -67,11 +67,12 @@ func TestWorker(t *testing.T) {
 	}
 	w.open()
 	steps := map[string]func(){"start": w.start, "stop": w.stop, "recover": w.awaitRecovery, "check": w.check}
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan() && !t.Failed(); {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		steps[lines.Text()]()
-		if !t.Failed() {
-			fmt.Println("done")
+		if t.Failed() {
+			break
 		}
+		fmt.Println("done")
 	}
 	w.stop()
 }
