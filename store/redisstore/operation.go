@@ -71,6 +71,8 @@ type operation struct {
 	err   error
 }
 
+func (op *operation) isPut() bool { return op.verb == verbSet && op.term == "" && op.upload == nil }
+
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
 
 // A term that is a condition is a letter, and then what it refers to.

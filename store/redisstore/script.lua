@@ -9,19 +9,18 @@
 -- the key that it changes, and ARGV ends with its entry and its lease. Any other
 -- key may be on another node, so it is read with pcall and is never created.
 --
--- The reply is the time and, unless the call was late, a line for each operation.
+-- The reply has a line with the time and, unless the call was late, a line for
+-- each operation.
+--
+-- Redis runs all of this at every call, definitions included. The costly things
+-- are its commands, making functions and tables, and formatting with %f.
 
-local deadline, receiptTTL, channel = ARGV[1], ARGV[2], ARGV[3]
-local evictsByTTL = ARGV[4] == '1' -- then a pinned record gets no Redis TTL, and is swept
+local deadline, receiptTTL, channel, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local evictsByTTL = mode:find('e') -- then a pinned record gets no Redis TTL, and is swept
 local alone = #KEYS == 1
 
 local call, try, format = redis.call, redis.pcall, string.format
-local HEADER, PEEK = 77, 256
-local NONE, NEVER = '0000000000000000000', '00000000000000'
-local YES, NO, FULL = '1', '', 'full'
-
--- A Forever tag that no entry seemed to need expires this long after that was seen.
-local UNUSED = 5e13
+local NEVER, YES, FULL = '00000000000000', '1', 'full'
 
 local time = call('TIME')
 local seconds, fraction = time[1] + 0, time[2] + 0
@@ -41,75 +40,79 @@ if not alone then
     full = true
   end
   local earlier = (full or not claimed) and call('GET', KEYS[1])
-  if earlier then return {micros, earlier} end
+  if earlier then return time[1] .. ' ' .. time[2] .. '\n' .. earlier end
 end
-if late then return {micros} end
+if late then return time[1] .. ' ' .. time[2] end
 
-local nowText = format('%014.0f', now)
-local expiries = {['0'] = NEVER}
+-- Writes a time in the 14 digits of a record. %d may have only 32 bits.
+local function timeText(millis)
+  local low = millis % 1e9
+  return format('%05d%09d', (millis - low) / 1e9, low)
+end
+
+local nowText, lastTTL, lastExpiry = timeText(now), '0', NEVER
 local function expiry(ttl)
-  local text = expiries[ttl]
-  if not text then
-    text = format('%014.0f', now + ttl)
-    expiries[ttl] = text
-  end
-  return text
+  if ttl ~= lastTTL then lastTTL, lastExpiry = ttl, ttl == '0' and NEVER or timeText(now + ttl) end
+  return lastExpiry
 end
 
--- Redis takes no number with a leading zero.
-local function unpadded(expires)
+-- Returns when Redis is to remove a record, if ever. It takes no leading zero.
+local function removalTime(flags, expires)
+  if expires == NEVER or evictsByTTL and flags:byte(2) == 112 then return nil end
   return expires:byte() == 48 and expires:sub(2) or expires
-end
-
-local function needsTTL(flags, expires)
-  return expires ~= NEVER and not (evictsByTTL and flags:byte(2) == 112)
 end
 
 -- The body is what follows the expiry: the sizes, the meta and the value.
 local function put(key, flags, version, expires, body)
   local text = 'larder1 ' .. flags .. ' ' .. version .. ' ' .. nowText .. ' ' .. expires .. ' ' .. body
-  if needsTTL(flags, expires) then
-    call('SET', key, text, 'PXAT', unpadded(expires))
-  else
-    call('SET', key, text)
-  end
+  local removal = removalTime(flags, expires)
+  if removal then call('SET', key, text, 'PXAT', removal) else call('SET', key, text) end
 end
 
 -- Ends the lease and tells the hosts. A user who may not publish can still write.
+--
+-- The leases are deleted together, at the end or before one of them is read. Nobody
+-- can subscribe during a script, so once a notice has found no listener the rest
+-- are left out. A cluster's node counts only its own listeners.
+local endedLeases, hasListeners = {}, true
 local function changed(entryKey, leaseKey, version)
-  try('DEL', leaseKey)
-  try('PUBLISH', channel, version .. ' ' .. entryKey)
+  endedLeases[#endedLeases + 1], endedLeases[leaseKey] = leaseKey, true
+  if hasListeners then
+    hasListeners = try('PUBLISH', channel, version .. ' ' .. entryKey) ~= 0 or mode:find('c')
+  end
 end
 
-local count = math.floor((#ARGV - 4) / 6) -- of operations
+local count = (#ARGV - (alone and 6 or 4)) / 6 -- of operations
 local lastExtraKey = 1 + 2 * count
 
--- Returns a verb's function. Redis runs a script's definitions at every call, so
--- only those that the call needs are made.
-local function define(verb)
-  -- The commonest write: a small record, with no condition.
-  if verb == 'put' then return function(entryKey, leaseKey, id, ttl, _, flags, body)
-    if full then return FULL end
-    put(entryKey, flags, id, expiry(ttl), body)
-    changed(entryKey, leaseKey, id)
-    return YES
-  end end
+-- Returns the function of any verb but put. Only those that a call needs are made.
+local define = mode:find('v') and function(verb)
+  local HEADER, PEEK = 77, 256
+  local NONE, NO = '0000000000000000000', ''
+
+  -- A Forever tag that no entry seemed to need expires this long after that was seen.
+  local UNUSED = 5e13
 
   -- Returns nil for what is absent, damaged or of another type. The record's text
   -- reaches at least 64 bytes into the value.
   local function parse(key)
+    if endedLeases[key] then
+      try('DEL', unpack(endedLeases))
+      endedLeases = {}
+    end
     local text = try('GETRANGE', key, '0', '255')
     if text == '' or type(text) ~= 'string' then return nil end
-    local flags, version, expiresAt, expires, size, metaSize =
-      text:match('^larder1 ([bnsj][p-]) (%d+) %d+ ()(%d+) (%d+) (%d+) ')
-    if expiresAt ~= 47 or #version ~= 19 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
-    local valueAt, length = HEADER + 2 * metaSize + 1, #text
+    local length = #text
     if length == PEEK then
       length = call('STRLEN', key)
-      if valueAt + 64 > PEEK then text = call('GETRANGE', key, '0', valueAt + 63) end
+      local needed = HEADER + 2 * (text:match('^%d%d%d%d%d', HEADER - 5) or 0) + 65
+      if needed > PEEK then text = call('GETRANGE', key, '0', needed - 1) end
     end
-    local meta = text:match('^([0-9a-f]*) ', HEADER + 1)
-    if version == NONE or length ~= valueAt + size or not meta or HEADER + #meta + 1 ~= valueAt then return nil end
+    local flags, version, expiresAt, expires, size, metaSize, meta =
+      text:match('^larder1 ([bnsj][p-]) (%d+) %d+ ()(%d+) (%d+) (%d+) ([0-9a-f]*) ')
+    if expiresAt ~= 47 or #version ~= 19 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
+    local valueAt = HEADER + #meta + 1
+    if version == NONE or #meta ~= 2 * metaSize or length ~= valueAt + size then return nil end
     return {flags = flags, version = version, expires = expires, meta = meta, text = text, valueAt = valueAt}
   end
 
@@ -134,7 +137,8 @@ local function define(verb)
   local function setExpiry(key, flags, expires)
     call('PERSIST', key)
     call('SETRANGE', key, '46', expires)
-    if needsTTL(flags, expires) then call('PEXPIREAT', key, unpadded(expires)) end
+    local removal = removalTime(flags, expires)
+    if removal then call('PEXPIREAT', key, removal) end
   end
 
   -- Reports whether a condition holds. Under 'o' the id is a writer's prefix, and
@@ -230,7 +234,7 @@ local function define(verb)
     if not exceeds(moreS, moreN) then s, n, sign = moreS, moreN, '+' end
     if sign == '+' or clamped then
       local endS, endN = carry(s + seconds, n + fraction * 1e3)
-      local expires = format('%014.0f', endS * 1e3 + math.floor(endN / 1e6) + 1)
+      local expires = timeText(endS * 1e3 + math.floor(endN / 1e6) + 1)
       put(entryKey, 's-', id, expires, bodyOf('', format('%.0f %d', endS, endN)))
     end
     return format('%s%.0f%09d', sign, s, n)
@@ -272,7 +276,7 @@ local function define(verb)
     local fence = math.max(last and last.version + 1 or 0, micros)
     local token = format('%019.0f', fence)
     put(leaseKey, 'sp', token, expiry(ttl), body)
-    if not alone then put(entryKey, 's-', token, format('%014.0f', fence / 1e3 + receiptTTL), bodyOf('', '')) end
+    if not alone then put(entryKey, 's-', token, timeText(math.ceil(fence / 1e3) + receiptTTL), bodyOf('', '')) end
     return 'fence ' .. token
   end end
 
@@ -314,7 +318,7 @@ local function define(verb)
     local tag = find(tagKey)
     if full or not tag then return NO end
     if tag.expires == NEVER then
-      call('SETRANGE', tagKey, '46', format('%014.0f', UNUSED + now))
+      call('SETRANGE', tagKey, '46', timeText(UNUSED + now))
     elseif tag.expires + 0 >= UNUSED and tag.expires - UNUSED < now - age then
       setExpiry(tagKey, tag.flags, expiry(ttl))
     end
@@ -323,14 +327,24 @@ local function define(verb)
 end
 
 local keys = alone and {'', ARGV[11], ARGV[12]} or KEYS
-local verbs, replies = {}, {}
+local verbs, replies = define and {}, {}
 for i = 1, count do
   local at = 6 * i - 1
-  local verb = ARGV[at]
-  verbs[verb] = verbs[verb] or define(verb)
-  replies[i] = verbs[verb](keys[2 * i], keys[2 * i + 1], ARGV[at + 1], ARGV[at + 2], ARGV[at + 3], ARGV[at + 4], ARGV[at + 5])
+  local entryKey, leaseKey = keys[2 * i], keys[2 * i + 1]
+  local verb, id, ttl, term, flags, body = unpack(ARGV, at, at + 5)
+  if verb ~= 'put' then
+    verbs[verb] = verbs[verb] or define(verb)
+    replies[i] = verbs[verb](entryKey, leaseKey, id, ttl, term, flags, body)
+  elseif full then
+    replies[i] = FULL
+  else -- the commonest write: a small record, with no condition
+    put(entryKey, flags, id, expiry(ttl), body)
+    changed(entryKey, leaseKey, id)
+    replies[i] = YES
+  end
 end
+if endedLeases[1] then try('DEL', unpack(endedLeases)) end
 
 local lines = table.concat(replies, '\n')
 if not alone and (full or lines ~= YES) then try('SET', KEYS[1], lines, 'PX', receiptTTL) end
-return {micros, lines}
+return time[1] .. ' ' .. time[2] .. '\n' .. lines

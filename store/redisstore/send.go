@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for script.lua
 	"slices"
@@ -35,7 +36,7 @@ type call struct {
 	operations []*operation
 	receipt    string // its Redis key; empty for a call that declares one key only
 
-	command    *redis.Cmd
+	command    *redis.StringCmd
 	patience   time.Duration
 	firstSent  micros // 0 until it is written to a connection
 	inDoubt    bool   // it may have run, though no reply came
@@ -109,7 +110,7 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
 			if c.answered {
 				continue
 			}
-			if failure != nil && (c.command.Err() != nil || c.command.Val() == nil) {
+			if failure != nil && (c.command.Err() != nil || c.command.Val() == "") {
 				c.inDoubt = c.inDoubt || c.firstSent != 0 && !isReply(c.command.Err())
 			} else if err := c.readReply(ctx, sent, received); err != nil {
 				return err
@@ -151,14 +152,14 @@ func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 		args = append(args, first.key)
 	}
 	args[2] = len(args) - 3
-	args = append(args, (*deadline)(c), s.receiptTTL().Milliseconds(), s.keys.channel(), c.epoch.health.Load().evictsByTTL())
+	args = append(args, (*deadline)(c), s.receiptTTL().Milliseconds(), s.keys.channel(), c.mode())
 	for _, op := range c.operations {
 		term := op.term
 		if term == termOlder {
 			term += strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
 		}
 		verb := op.verb
-		if verb == verbSet && term == "" && op.upload == nil {
+		if op.isPut() {
 			verb = verbPut
 		}
 		args = append(args, string(verb), op.id, op.ttl, term, op.flags, op.body)
@@ -166,8 +167,23 @@ func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 	if c.receipt == "" {
 		args = append(args, first.key, s.keys.lease(first.key))
 	}
-	c.command = redis.NewCmd(ctx, args...)
+	c.command = redis.NewStringCmd(ctx, args...)
 	_ = pipe.Process(ctx, c.command) // a pipeline only queues it
+}
+
+// mode returns the letters that tell the script about the server and the call.
+func (c *call) mode() string {
+	var mode string
+	if c.epoch.health.Load().evictsByTTL() {
+		mode += "e"
+	}
+	if c.epoch.slotted.Load() {
+		mode += "c"
+	}
+	if slices.ContainsFunc(c.operations, func(op *operation) bool { return !op.isPut() }) {
+		mode += "v"
+	}
+	return mode
 }
 
 // deadline is the server's time after which a call must not run, unless only to
@@ -212,7 +228,7 @@ func (c *call) canRelyOnReceipt() bool {
 // readReply leaves the call unanswered if it did not run and can be sent again.
 // An error fails the whole batch.
 func (c *call) readReply(ctx *stepContext, sent, received micros) error {
-	reply, err := c.command.Slice()
+	reply, err := c.command.Result()
 	switch {
 	case err == nil:
 		return c.readResult(reply, sent, received)
@@ -236,27 +252,34 @@ func (c *call) readReply(ctx *stepContext, sent, received micros) error {
 
 // readResult takes the server's time and then, unless the call was late, a line
 // for each operation.
-func (c *call) readResult(reply []any, sent, received micros) error {
-	if len(reply) == 0 {
+func (c *call) readResult(reply string, sent, received micros) error {
+	timeLine, lines, ran := strings.Cut(reply, "\n")
+	reading, err := parseTime(timeLine)
+	if err != nil {
 		return errBadReply
 	}
-	if reading, ok := reply[0].(int64); ok {
-		c.epoch.clock.observe(micros(reading), sent, received)
-	}
-	if len(reply) == 1 {
+	c.epoch.clock.observe(reading, sent, received)
+	if !ran {
 		if c.inDoubt {
 			return errLostReply
 		}
 		c.firstSent = 0 // it has not run, and its callers are still waiting
 		return c.epoch.err()
 	}
-	lines, _ := reply[1].(string)
 	c.replies = strings.Split(lines, "\n")
 	if len(c.replies) != len(c.operations) {
 		return errBadReply
 	}
 	c.answered = true
 	return nil
+}
+
+// parseTime reads the seconds and microseconds that TIME returned.
+func parseTime(line string) (micros, error) {
+	secondsText, fractionText, _ := strings.Cut(line, " ")
+	seconds, err1 := strconv.ParseInt(secondsText, 10, 64)
+	fraction, err2 := strconv.ParseInt(fractionText, 10, 64)
+	return micros(seconds*1e6 + fraction), cmp.Or(err1, err2)
 }
 
 // deliver gives each operation its result. The caller holds the epoch's lock.
