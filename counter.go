@@ -27,7 +27,7 @@ func (c *Cache) Increment(ctx context.Context, key string, by int64, ttl time.Du
 			c.wrote(key)
 			return sum, c.observe(ctx, start, op, key, Done, nil)
 		}
-		if errors.Is(err, store.ErrConflict) {
+		for errors.Is(err, store.ErrConflict) {
 			expectedMeta, err = c.prepareCounter(ctx, key, ttl)
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -133,7 +133,7 @@ func (c *Cache) put(ctx context.Context, w *pendingWrite) (stored bool, err erro
 	} else if version, err = c.store.Set(ctx, c.key(store.Entries, w.name), w.Write); version != 0 {
 		c.count(store.Wrote)
 	}
-	if version != 0 || err != nil {
+	if version != 0 || err != nil && !errors.Is(err, store.ErrConflict) {
 		c.loads.Wrote(c.scope, w.name)
 	}
 	return version != 0, err
@@ -163,7 +163,7 @@ func (c *Cache) add(ctx context.Context, w *pendingWrite) (stored bool, err erro
 		return false, w.err
 	}
 	w.If = store.IfAbsent
-	if stored, err = c.put(ctx, w); stored || err != nil {
+	if stored, err = c.put(ctx, w); !errors.Is(err, store.ErrConflict) {
 		return stored, err
 	}
 	err = c.retry(ctx, w.name, func(r entry.Record) (done bool, err error) {
@@ -171,8 +171,10 @@ func (c *Cache) add(ctx context.Context, w *pendingWrite) (stored bool, err erro
 			return true, nil
 		}
 		w.Match = r.Version
-		stored, err = c.put(ctx, w)
-		return stored, err
+		if stored, err = c.put(ctx, w); errors.Is(err, store.ErrConflict) {
+			return false, nil
+		}
+		return true, err
 	})
 	return stored, err
 }

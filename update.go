@@ -3,6 +3,7 @@ package larder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -107,9 +108,11 @@ func (c *Cache) replace(ctx context.Context, old *entry.Record, w *pendingWrite)
 // that was deleted. The entry keeps its value, its age, its tags and its pin.
 func (c *Cache) Touch(ctx context.Context, key string, ttl time.Duration) (bool, error) {
 	start := c.startTime()
-	var touched bool
-	err := cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl))
-	if err == nil {
+	if !c.isValidName(key) || ttl < time.Millisecond {
+		return false, c.finish(ctx, start, "touch", key, Done, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
+	}
+	version, err := c.store.Extend(ctx, c.key(store.Entries, key), store.Extension{TTL: ttl, Exact: true, PlainOnly: true})
+	if errors.Is(err, store.ErrConflict) {
 		err = c.retry(ctx, key, func(r entry.Record) (done bool, err error) {
 			if !r.HasValue() {
 				return true, nil
@@ -117,12 +120,11 @@ func (c *Cache) Touch(ctx context.Context, key string, ttl time.Duration) (bool,
 			if valid, err := c.store.ExtendTags(ctx, c.scope, r.Parsed.Tags, store.Extension{TTL: ttl}); !valid {
 				return false, err
 			}
-			version, err := c.store.Extend(ctx, c.key(store.Entries, key), store.Extension{Version: r.Version, TTL: ttl, Exact: true})
-			touched = version != 0
-			return touched, err
+			version, err = c.store.Extend(ctx, c.key(store.Entries, key), store.Extension{Version: r.Version, TTL: ttl, Exact: true})
+			return version != 0, err
 		})
 	}
-	return touched, c.finish(ctx, start, "touch", key, Done, err)
+	return version != 0, c.finish(ctx, start, "touch", key, Done, err)
 }
 
 // retry calls try with the key's latest entry until it is done or fails.

@@ -48,6 +48,10 @@ const (
 // MaxMeta is the most bytes in an item's or a claim's Meta.
 const MaxMeta = 16 << 10
 
+// PlainMeta is the most bytes in the Meta of a plain entry. The cache need not
+// read such an entry to know that it has a value, which saves it a round trip.
+const PlainMeta = 1
+
 // Item is what the cache gives a store to keep.
 type Item struct {
 	Value  []byte
@@ -96,6 +100,9 @@ type Extension struct {
 	// Exact makes the entry end TTL from now, even if that is sooner than it
 	// would have. Otherwise it ends no sooner than that.
 	Exact bool
+
+	// PlainOnly makes it ErrConflict if the entry is not plain.
+	PlainOnly bool
 
 	Pin      bool // also pin the entry
 	Reserved bool // as in Write

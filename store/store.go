@@ -48,7 +48,8 @@ type EntryStore interface {
 	Peek(ctx context.Context, key Key) (Entry, bool, error)
 
 	// Set stores an entry and returns its version, or 0 if the write's
-	// condition did not hold. After ErrValueTooLarge or ErrFull the key's old
+	// condition did not hold. If IfAbsent fails on an entry that is not plain,
+	// it also returns ErrConflict. After ErrValueTooLarge or ErrFull the key's old
 	// entry and its lease are as they were.
 	Set(ctx context.Context, key Key, w Write) (uint64, error)
 

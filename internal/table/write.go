@@ -32,6 +32,9 @@ func (t *Table) write(ctx context.Context, key *store.Key, hash uint64, w *store
 	c.settleTime()
 	p := c.find(0)
 	if w.If != store.Always && !c.meets(p, w.If, w.Match) {
+		if w.If == store.IfAbsent && c.recordAt(p).metaLen > store.PlainMeta {
+			return 0, store.ErrConflict
+		}
 		return 0, nil
 	}
 	c.writes += count
@@ -90,6 +93,9 @@ func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (v
 	version = c.version(p)
 	if version == 0 || x.Version != 0 && x.Version != version {
 		return 0, nil
+	}
+	if x.PlainOnly && c.recordAt(p).metaLen > store.PlainMeta {
+		return 0, store.ErrConflict
 	}
 	if x.Pin && c.load(p)&slot.Pinned == 0 {
 		c.reserved = x.Reserved

@@ -109,3 +109,25 @@ func (t contractTests) TestSetWritesOnlyIfItsConditionHolds() {
 		}
 	}
 }
+
+func (t contractTests) TestAnEntryThatIsNotPlainIsAConflictForTheShortcuts() {
+	key, old, add := entryKey("k"), text("old"), text("new")
+	add.If = store.IfAbsent
+	touch := store.Extension{TTL: time.Minute, Exact: true, PlainOnly: true}
+	wantEqual(t, t.extend(key, touch), 0)
+
+	old.Meta = make([]byte, store.PlainMeta)
+	version := t.set(key, old)
+	wantEqual(t, t.set(key, add), 0)
+	wantEqual(t, t.extend(key, touch), version)
+	t.wantTTL(key, time.Minute)
+
+	old.Meta = make([]byte, store.PlainMeta+1)
+	t.set(key, old)
+	_, err := t.store.Set(t.ctx, key, add)
+	t.wantError(err, store.ErrConflict)
+	_, err = t.store.Extend(t.ctx, key, touch)
+	t.wantError(err, store.ErrConflict)
+	t.wantText(key, "old")
+	t.wantTTL(key, time.Hour)
+}
