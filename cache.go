@@ -69,7 +69,7 @@ func New(s store.Store, o Options) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("larder: %w", err)
 	}
-	codecs, err := codec.NewRegistry(o.Codecs)
+	codecs, err := codec.NewRegistry(o.Codecs, codec.MaxSize)
 	if err != nil {
 		return nil, fmt.Errorf("larder: option Codecs: %w", err)
 	}

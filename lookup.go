@@ -254,7 +254,7 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 		return
 	}
 	l.found = true
-	sharing := plan.Sharing()
+	sharing := plan.Sharing(r.Format)
 	if r.Format == store.Bytes {
 		sharing = codec.Opaque // reading bytes again is as cheap as copying them
 	}

@@ -30,44 +30,30 @@ type Plan[V any] struct {
 	*tree
 	shape     uint64
 	jsonShape func() uint64
-	spare     sync.Pool // of zero *scratch[V]
-}
-
-// scratch holds what would otherwise move to the heap in each call.
-type scratch[V any] struct {
-	streams
-	v V
-}
-
-type streams struct {
-	e encoder
-	d decoder
+	spare     sync.Pool // of zero *V, which spare each Append an allocation
 }
 
 // For returns the plan of V.
 func For[V any](r *Registry) *Plan[V] {
 	if r == nil {
-		r = &noCodecs
+		r = noCodecs
 	}
 	t := reflect.TypeFor[V]()
-	id := reflect.ValueOf(t).Pointer()
-	first := &r.firsts[id/32%uintptr(len(r.firsts))]
+	first := &r.firsts[reflect.ValueOf(t).Pointer()/32%uintptr(len(r.firsts))]
 	if plan := first.Load(); plan != nil {
 		if p, ok := (*plan).(*Plan[V]); ok {
 			return p
 		}
 	}
-	if p, ok := r.plans.all()[id]; ok {
-		if first.Load() == nil {
-			first.Store(new(p))
-		}
-		return p.(*Plan[V])
+	plan, ok := r.plans.Load(t)
+	if !ok {
+		p := &Plan[V]{tree: r.tree(t), spare: sync.Pool{New: func() any { return new(V) }}}
+		p.shape = hashGraph(t, p.describe)
+		p.jsonShape = sync.OnceValue(func() uint64 { return jsonShapeOf(t) })
+		plan, _ = r.plans.LoadOrStore(t, p)
+		first.CompareAndSwap(nil, new(plan))
 	}
-	p := &Plan[V]{tree: r.tree(t), spare: sync.Pool{New: func() any { return new(scratch[V]) }}}
-	p.shape = hashGraph(t, p.describe)
-	p.jsonShape = sync.OnceValue(func() uint64 { return jsonShapeOf(t) })
-	r.plans.put(id, p)
-	return p
+	return plan.(*Plan[V])
 }
 
 // Err is nil unless no value of the type can be stored. It wraps ErrUnsupported.
@@ -78,6 +64,9 @@ func (p *Plan[V]) Shape() uint64 { return p.shape }
 
 // Append appends the stored form of v to dst. Its error wraps ErrUnsupported.
 func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
+	if p.root.leastSize(addressOf(&v)) > p.registry.maxSize {
+		return dst, 0, fmt.Errorf("%w: %w", ErrUnsupported, p.registry.tooLarge)
+	}
 	switch raw := any(v).(type) {
 	case []byte:
 		if raw == nil {
@@ -92,10 +81,11 @@ func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
 	if p.err != nil {
 		return dst, 0, p.err
 	}
-	s := p.spare.Get().(*scratch[V])
-	s.v = v
-	data, format, err := p.write(&s.streams, dst, addressOf(&s.v))
-	p.release(s)
+	spare := p.spare.Get().(*V)
+	*spare = v
+	data, format, err := p.write(dst, addressOf(spare))
+	*spare = *new(V)
+	p.spare.Put(spare)
 	if err != nil {
 		return dst, 0, fmt.Errorf("%w: %w", ErrUnsupported, at(p.root.typ.String(), err))
 	}
@@ -115,19 +105,10 @@ func (p *Plan[V]) Decode(data []byte, format store.Format, jsonShape uint64) (v 
 	if format == store.JSON && jsonShape != 0 && p.jsonShape() != 0 && jsonShape != p.jsonShape() {
 		return v, fmt.Errorf("%w: written from structs whose fields differ from those of %v", store.ErrWrongType, p.root.typ)
 	}
-	s := p.spare.Get().(*scratch[V])
-	if err = p.read(&s.d, data, format, addressOf(&s.v)); err == nil {
-		v = s.v
-	} else {
-		err = fmt.Errorf("%w: %w", store.ErrWrongType, at(p.root.typ.String(), err))
+	if err = p.read(data, format, addressOf(&v)); err != nil {
+		return *new(V), fmt.Errorf("%w: %w", store.ErrWrongType, at(p.root.typ.String(), err))
 	}
-	p.release(s)
-	return v, err
-}
-
-func (p *Plan[V]) release(s *scratch[V]) {
-	*s = scratch[V]{}
-	p.spare.Put(s)
+	return v, nil
 }
 
 // setRaw reports whether data is raw and into takes it as it is, and sets it if so.
@@ -156,49 +137,46 @@ func setRaw(into any, data []byte, format store.Format) bool {
 	return true
 }
 
-func (t *tree) write(s *streams, dst []byte, a address) ([]byte, store.Format, error) {
+func (t *tree) write(dst []byte, a address) ([]byte, store.Format, error) {
 	if t.root.kind == kindRaw && isJSONEntry(*as[[]byte](a)) {
 		return append(dst, *as[[]byte](a)...), store.JSON, nil
 	}
-	e := &s.e
-	e.buf, e.registry = dst, t.registry
-	e.buf = append(e.buf, version)
-	if err := e.value(t.root, a); err != nil {
+	e := encoder{registry: t.registry, end: len(dst) + t.registry.maxSize}
+	b, err := e.write(append(dst, version), t.root, a, 0)
+	if err != nil {
 		return nil, 0, err
 	}
-	packed := e.buf[len(dst):]
-	if len(packed) > maxSize {
-		return nil, 0, errTooLarge
-	}
+	packed := b[len(dst):]
 	if t.keysMayMerge {
-		if err := t.read(&s.d, packed, store.Packed, targetOf(reflect.New(t.root.typ))); err != nil {
+		if err := t.read(packed, store.Packed, targetOf(reflect.New(t.root.typ))); err != nil {
 			return nil, 0, err
 		}
 	}
 	// Increment needs decimal, but a type's own unmarshaler might misread that.
 	if next := msgp.NextType(packed[1:]); !t.readsJSON && (next == msgp.IntType || next == msgp.UintType) {
 		if n, _, err := msgp.ReadInt64Bytes(packed[1:]); err == nil {
-			return strconv.AppendInt(e.buf[:len(dst)], n, 10), store.JSON, nil
+			return strconv.AppendInt(b[:len(dst)], n, 10), store.JSON, nil
 		}
 	}
-	return e.buf, store.Packed, nil
+	return b, store.Packed, nil
 }
 
-func (t *tree) read(d *decoder, data []byte, format store.Format, a address) error {
+func (t *tree) read(data []byte, format store.Format, a address) error {
 	if format != store.Packed {
-		return t.readUnpacked(d, data, format, a)
+		return t.readUnpacked(data, format, a)
 	}
-	if err := d.start(data); err != nil {
-		return err
-	}
+	b, err := unwrap(data)
 	// At the top, JSON text and other types read each other.
-	switch tag, text, _ := extension(d.rest()); {
+	switch tag, text, _ := extension(b); {
+	case err != nil:
+		return err
 	case tag == tagRaw && !isRaw(pointee(t.root.typ)):
-		return readJSON(text, t.root.view(a))
-	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(d.rest()):
+		return t.root.readJSON(text, a)
+	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(b):
 		text, err := JSON(data, format)
 		*as[[]byte](a) = text
 		return err
 	}
-	return d.end(d.value(t.root, a))
+	d := decoder{budget: len(b)}
+	return ended(d.read(b, t.root, a, 0))
 }

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,7 +40,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-var withMessages = must(NewRegistry([]Codec{messageCodec()}))
+var withMessages = must(NewRegistry([]Codec{messageCodec()}, MaxSize))
 
 // convert stores v and reads it as an R.
 func convert[R, V any](v V) (R, error) {
@@ -236,7 +237,7 @@ func TestCodecComesFirstAtAnyDepth(t *testing.T) {
 
 	upper := must(NewRegistry([]Codec{NewCodec(
 		func(b *Base) ([]byte, error) { return []byte(b.Note), nil },
-		func(data []byte, b *Base) error { b.Note = strings.ToUpper(string(data)); return nil })}))
+		func(data []byte, b *Base) error { b.Note = strings.ToUpper(string(data)); return nil })}, MaxSize))
 	data, format, _ := For[[]Base](upper).Append(nil, []Base{{Note: "a"}})
 	equal(t, must(For[[]Base](upper).Decode(data, format, 0)), []Base{{Note: "A"}})
 	wrongType[[]Base](t, Raw{data, format})
@@ -246,7 +247,7 @@ func TestCodecComesFirstAtAnyDepth(t *testing.T) {
 func TestBadCodecsAreRefused(t *testing.T) {
 	byValue := NewCodec(func(Base) ([]byte, error) { return nil, nil }, func([]byte, Base) error { return nil })
 	for _, c := range []Codec{{}, NewCodec[*Base](nil, nil), byValue} {
-		if _, err := NewRegistry([]Codec{c}); err == nil {
+		if _, err := NewRegistry([]Codec{c}, MaxSize); err == nil {
 			t.Errorf("accepted a codec of %v", c.typ)
 		}
 	}
@@ -336,6 +337,73 @@ func TestDepthIsRefusedOrReadable(t *testing.T) {
 	deeper := Raw{[]byte("\x01" + strings.Repeat("\x91", maxDepth+1) + "\xc0"), store.Packed}
 	wrongType[nest](t, deeper)
 	wrongType[any](t, deeper)
+}
+
+func TestLeavesAtTheDepthLimitAreReadByAnyReader(t *testing.T) {
+	type level struct {
+		Next []level
+		Name string
+	}
+	v := []level{{Name: "last"}}
+	for range maxDepth/2 - 1 {
+		v = []level{{Next: v}}
+	}
+	survives(t, v)
+	must(convert[any](v))
+	if err := refusal(box[[]level]{v}); !errors.Is(err, errTooDeep) {
+		t.Errorf("past the limit: %v", err)
+	}
+}
+
+func refusedEarly[V any](t *testing.T, v V) {
+	t.Helper()
+	p := For[V](must(NewRegistry(nil, 1<<10)))
+	before := allocatedBytes()
+	_, _, err := p.Append(nil, v)
+	if used := allocatedBytes() - before; !errors.Is(err, store.ErrValueTooLarge) || !errors.Is(err, ErrUnsupported) || used > 1<<20 {
+		t.Errorf("%T: %v, after %d bytes were allocated", v, err, used)
+	}
+}
+
+func TestAHugeValueIsRefusedBeforeItIsEncoded(t *testing.T) {
+	text := strings.Repeat("1", 4<<20)
+	refusedEarly(t, text)
+	refusedEarly(t, []byte(text))
+	refusedEarly(t, stdjson.RawMessage(text))
+	refusedEarly(t, box[string]{text})
+	refusedEarly(t, box[[]byte]{[]byte(text)})
+	refusedEarly(t, new([4 << 20]byte))
+	refusedEarly(t, []any{text})
+	refusedEarly(t, map[string]string{"k": text})
+	refusedEarly(t, make([]float64, 1<<20))
+	refusedEarly(t, slices.Repeat([][]float64{make([]float64, 900)}, 900))
+}
+
+// basket goes through JSON, which drops an empty list.
+type basket struct {
+	Items []string
+	owner string
+}
+
+type basketJSON struct {
+	Items []string `json:",omitempty"`
+	Owner string
+}
+
+func (b basket) MarshalJSON() ([]byte, error) { return stdjson.Marshal(basketJSON{b.Items, b.owner}) }
+func (b *basket) UnmarshalJSON(text []byte) error {
+	var j basketJSON
+	err := stdjson.Unmarshal(text, &j)
+	*b = basket{j.Items, j.Owner}
+	return err
+}
+
+func TestMarshalersMayNotTurnAnExportedEmptyIntoNil(t *testing.T) {
+	survives(t, basket{nil, "ada"})
+	survives(t, basket{[]string{"jam"}, "ada"})
+	if err := refusal(basket{[]string{}, "ada"}); !errors.Is(err, ErrUnsupported) {
+		t.Errorf("an empty list that comes back nil: %v", err)
+	}
 }
 
 func TestJSONShowsAnyValue(t *testing.T) {

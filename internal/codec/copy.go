@@ -4,6 +4,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/larder/larder/store"
 )
 
 // Sharing says how one decoded value can serve several callers.
@@ -18,10 +20,10 @@ const (
 	Opaque
 )
 
-// Sharing reports how a decoded V can serve several callers.
-func (p *Plan[V]) Sharing() Sharing {
+// Sharing reports how a V that was decoded from the given format can serve several callers.
+func (p *Plan[V]) Sharing(format store.Format) Sharing {
 	switch {
-	case p.opaque:
+	case p.opaque, p.opaqueAsJSON && format != store.Packed:
 		return Opaque
 	case p.root.mutable:
 		return Copyable
@@ -38,12 +40,6 @@ func (p *Plan[V]) Copy(v *V) V {
 	return out
 }
 
-// A part is a field of a struct.
-type part struct {
-	*plan
-	offset uintptr
-}
-
 // detach replaces all that the mutable value at a refers to with copies. It
 // lets a escape nowhere, so that the copy can stay on the caller's stack.
 func (p *plan) detach(a address) {
@@ -57,8 +53,10 @@ func (p *plan) detach(a address) {
 	case as[address](a).isNil():
 	case p.kind == reflect.Interface:
 		*as[any](a) = copyAny(*as[any](a))
+	case p.cloneMap != nil:
+		*as[address](a) = p.cloneMap(*as[address](a))
 	case p.kind == reflect.Map:
-		*as[address](a) = p.maps.clone(p, *as[address](a))
+		*as[address](a) = p.cloneAnyMap(*as[address](a))
 	case p.kind == reflect.Pointer:
 		out := reflect.New(p.elem.typ)
 		out.Elem().Set(p.elem.view(*as[address](a)))
@@ -73,7 +71,7 @@ func (p *plan) detach(a address) {
 
 func (p *plan) detachEach(first address, n int) {
 	for i := 0; p.mutable && i < n; i++ {
-		p.detach(first.plus(uintptr(i) * p.size))
+		p.detach(p.nth(first, i))
 	}
 }
 
@@ -88,6 +86,43 @@ func (p *plan) cloneSlice(old slice) (out slice) {
 	reflect.Copy(v, p.view(addressOf(&old)))
 	p.elem.detachEach(out.data, out.len)
 	return out
+}
+
+func (p *plan) cloneAnyMap(m address) address {
+	old := p.view(addressOf(&m))
+	out := reflect.MakeMapWithSize(p.typ, old.Len())
+	for key, elem := range entries(old) {
+		p.elem.detachEach(locationOf(elem), 1)
+		out.SetMapIndex(key, elem)
+	}
+	return targetOf(out)
+}
+
+// cloners has maps.Clone for the common types. It copies whole groups without
+// hashing, but reflection cannot reach it.
+var cloners = map[reflect.Type]func(address) address{}
+
+func init() {
+	addCloners[string]()
+	addCloners[int]()
+	addCloners[int64]()
+}
+
+func addCloners[K comparable]() {
+	addCloner[K, string]()
+	addCloner[K, bool]()
+	addCloner[K, int]()
+	addCloner[K, int64]()
+	addCloner[K, uint64]()
+	addCloner[K, float32]()
+	addCloner[K, float64]()
+	addCloner[K, struct{}]()
+}
+
+func addCloner[K comparable, E any]() {
+	cloners[reflect.TypeFor[map[K]E]()] = func(m address) address {
+		return targetOf(reflect.ValueOf(maps.Clone(*as[map[K]E](addressOf(&m)))))
+	}
 }
 
 // copyAny copies what decoding can put in an interface.

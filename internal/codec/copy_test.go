@@ -11,13 +11,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/larder/larder/store"
 )
 
 func TestSharing(t *testing.T) {
 	for want, all := range map[Sharing][]Sharing{
-		Immutable: {For[string](nil).Sharing(), For[[2]box[time.Time]](nil).Sharing(), For[netip.Addr](nil).Sharing(), For[stamped](nil).Sharing()},
-		Copyable:  {For[record](nil).Sharing(), For[node](nil).Sharing(), For[any](nil).Sharing(), For[net.IP](nil).Sharing(), For[stdjson.RawMessage](nil).Sharing()},
-		Opaque:    {For[big.Int](nil).Sharing(), For[[]box[*big.Int]](nil).Sharing(), For[optional[int]](nil).Sharing()},
+		Immutable: {For[string](nil).Sharing(store.Packed), For[[2]box[time.Time]](nil).Sharing(store.Packed), For[netip.Addr](nil).Sharing(store.Packed), For[stamped](nil).Sharing(store.Packed)},
+		Copyable:  {For[record](nil).Sharing(store.Packed), For[node](nil).Sharing(store.Packed), For[any](nil).Sharing(store.Packed), For[net.IP](nil).Sharing(store.Packed), For[stdjson.RawMessage](nil).Sharing(store.Packed)},
+		Opaque:    {For[big.Int](nil).Sharing(store.Packed), For[[]box[*big.Int]](nil).Sharing(store.Packed), For[optional[int]](nil).Sharing(store.Packed)},
 	} {
 		for i, got := range all {
 			if got != want {
@@ -25,6 +27,22 @@ func TestSharing(t *testing.T) {
 			}
 		}
 	}
+}
+
+// defaulted is plain, so its unmarshaler is called only for a JSON entry.
+type defaulted struct{ Tags []string }
+
+func (*defaulted) UnmarshalJSON([]byte) error { return nil }
+
+func TestOnlyAJSONEntryCanFillWhatCopyWouldMiss(t *testing.T) {
+	type scratch struct {
+		Lines []int `larder:"-"`
+	}
+	equal(t, For[defaulted](nil).Sharing(store.Packed), Copyable)
+	equal(t, For[defaulted](nil).Sharing(store.JSON), Opaque)
+	equal(t, For[scratch](nil).Sharing(store.JSON), Opaque)
+	equal(t, For[record](nil).Sharing(store.JSON), Copyable)
+	copiesApart(t, defaulted{[]string{"a"}})
 }
 
 // wreck zeroes everything that can be reached from v.

@@ -58,6 +58,16 @@ func TestRetypedFieldIsExactOrRefused(t *testing.T) {
 	wrongType[map[float32]int](t, map[float64]int{0.1: 1})
 }
 
+func TestAFieldAddedBehindJSONMarshalersIsNoFalseZero(t *testing.T) {
+	old := basket{owner: "ada"}
+	type first = basket
+	type basket struct {
+		first
+		Paid bool
+	}
+	wrongType[basket](t, old)
+}
+
 func TestShapesTellReadersApart(t *testing.T) {
 	type lenient struct {
 		X int `larder:"optional"`

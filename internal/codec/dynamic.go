@@ -1,15 +1,14 @@
 package codec
 
-// This file has the values that no type describes: those in an interface, and those shown as JSON.
+// This file reads the values that no type describes: those in an interface, and those shown as JSON.
 
 import (
 	"bytes"
 	stdjson "encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
-	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -19,172 +18,164 @@ import (
 	"github.com/larder/larder/store"
 )
 
-var typedNils = map[string]any{"b": []byte(nil), "m": map[string]any(nil), "s": []any(nil)}
+var (
+	anyPlan = newPlan(reflect.TypeFor[any](), nil, nil)
+	anyList = newPlan(reflect.TypeFor[[]any](), nil, anyPlan)
+	anyMap  = newPlan(reflect.TypeFor[map[string]any](), &plan{typ: reflect.TypeFor[string](), kind: kindName}, anyPlan)
+)
 
-func writeAny(e *encoder, _ *plan, a address) error {
-	switch v := (*as[any](a)).(type) {
-	case string:
-		e.buf = msgp.AppendString(e.buf, v)
-	case float64:
-		e.buf = msgp.AppendFloat64(e.buf, v)
-	default:
-		t := e.registry.tree(reflect.TypeOf(v))
-		if t.needsType {
-			return fmt.Errorf("this %T inside an interface would come back as something else; use a concrete type", v)
-		}
-		defer func(was bool) { e.inAny = was }(e.inAny)
-		e.inAny = true
-		return e.value(t.root, targetOf(addressable(reflect.ValueOf(v)).Addr()))
-	}
-	return nil
-}
+func init() { anyMap.entries = toAny }
 
-func readAny(d *decoder, _ *plan, a address) (err error) {
-	*as[any](a), err = d.dynamic()
-	return err
-}
-
-func (d *decoder) dynamic() (v any, err error) {
-	switch next := msgp.NextType(d.rest()); next {
-	case msgp.ArrayType, msgp.MapType:
-		if d.depth >= maxDepth {
-			return nil, errTooDeep
-		}
-		d.depth++
-		defer func() { d.depth-- }()
-		if next == msgp.ArrayType {
-			return d.dynamicList()
-		}
-		return d.dynamicMap()
-	case msgp.StrType:
-		return d.name()
-	case msgp.NilType, msgp.BoolType, msgp.IntType, msgp.UintType, msgp.Float32Type, msgp.Float64Type, msgp.BinType:
-		var rest []byte
-		v, rest, err = msgp.ReadIntfBytes(d.rest())
-		d.moveTo(rest)
-	default:
-		return d.dynamicExtension()
-	}
-	if n, ok := v.(uint64); ok && n <= math.MaxInt64 {
-		return int64(n), err
-	}
-	if f, ok := v.(float32); ok && !d.asJSON {
-		return float64(f), err
-	}
-	if b, ok := v.([]byte); ok && b == nil {
-		return []byte{}, err
-	}
-	return v, err
-}
-
-func (d *decoder) dynamicList() (any, error) {
-	n, err := d.length(msgp.ReadArrayHeaderBytes(d.rest()))
-	list := make([]any, n)
-	for i := 0; i < n && err == nil; i++ {
-		list[i], err = d.dynamic()
-	}
-	return list, err
-}
-
-func (d *decoder) dynamicMap() (any, error) {
-	n, err := d.length(msgp.ReadMapHeaderBytes(d.rest()))
-	if err != nil {
-		return nil, err
-	}
-	var inOrder object
-	byName := make(map[string]any, n)
-	for range n {
-		name, err := d.name()
-		if err != nil {
-			return nil, err
-		}
-		if byName[name], err = d.dynamic(); err != nil {
-			return nil, err
-		}
+func (d *decoder) readAny(b []byte, depth int) (v any, rest []byte, err error) {
+	switch msgp.NextType(b) {
+	case msgp.ArrayType:
+		var list []any
+		rest, err = d.readList(b, anyList, addressOf(&list), depth+1)
+		return list, rest, err
+	case msgp.MapType:
 		if d.asJSON {
-			inOrder = append(inOrder, name, byName[name])
+			return d.readObject(b, depth+1)
 		}
+		var m map[string]any
+		rest, err = d.readMap(b, anyMap, addressOf(&m), depth+1)
+		return m, rest, err
+	case msgp.StrType:
+		v, rest, err = d.readName(b, depth)
+	case msgp.BoolType, msgp.IntType, msgp.UintType, msgp.Float32Type, msgp.Float64Type:
+		v, rest, err = msgp.ReadIntfBytes(b)
+	case msgp.BinType:
+		v, rest, err = msgp.ReadBytesBytes(b, []byte{})
+	default:
+		var tag byte
+		tag, b, rest = extension(b)
+		v, err = d.fromExtension(tag, b)
 	}
 	if d.asJSON {
-		return inOrder, nil
+		return printable(v), rest, err
 	}
-	if len(byName) != n {
-		return nil, errKeysMerge
-	}
-	return byName, nil
+	return widened(v), rest, err
 }
 
-// name reads a map's key. One that is no string becomes its JSON.
-func (d *decoder) name() (name string, err error) {
-	if msgp.NextType(d.rest()) == msgp.StrType {
-		err = readString(d, nil, addressOf(&name))
-		return name, err
+// widened gives a value from msgp the type that it has inside an interface.
+func widened(v any) any {
+	switch v := v.(type) {
+	case uint64:
+		if v <= math.MaxInt64 {
+			return int64(v)
+		}
+	case float32:
+		return float64(v)
 	}
-	if d.inKey {
-		return "", errDamaged // No key holds a map, and each level would double the escapes.
-	}
-	d.inKey = true
-	key, err := d.dynamic()
-	d.inKey = false
-	if text, ok := key.(string); ok || err != nil {
-		return text, err
-	}
-	text, err := json.Marshal(key, printOptions)
-	return strings.Trim(string(text), `"`), err
+	return v
 }
 
-func (d *decoder) dynamicExtension() (v any, err error) {
-	tag, payload, rest := extension(d.rest())
-	d.moveTo(rest)
+// readName reads a map's key. One that is no string becomes its JSON.
+func (d *decoder) readName(b []byte, depth int) (string, []byte, error) {
+	if text, rest, err := msgp.ReadStringZC(b); err == nil {
+		return d.newString(text, len(rest)), rest, nil
+	}
+	if d.inKey || msgp.NextType(b) == msgp.StrType {
+		return "", nil, errDamaged // No key holds a map, and each level would double the escapes.
+	}
+	key := decoder{budget: d.budget, inKey: true, asJSON: true}
+	text, rest, err := key.readAsJSON(b, depth)
+	d.budget = key.budget
+	if unquoted, err := jsontext.AppendUnquote(nil, text); err == nil {
+		text = unquoted
+	}
+	return string(text), rest, err
+}
+
+func (d *decoder) fromExtension(tag byte, payload []byte) (v any, err error) {
+	if isMarshaled(tag) {
+		payload = payload[min(fingerprintSize, len(payload)):]
+	}
 	switch tag {
 	case tagTime:
-		if t, ok := parseTime(payload); ok {
-			return t, nil
-		}
+		return parseTime(payload)
 	case tagPointer, tagTypedNil:
 		return typedNils[string(payload)], nil
 	case tagText:
 		return string(payload), nil
 	case tagCodec, tagBinary, tagGob:
-		return bytes.Clone(payload[min(fingerprintSize, len(payload)):]), nil
+		return bytes.Clone(payload), nil
 	case tagNumber, tagRaw, tagJSON:
-		switch {
-		case d.asJSON && jsontext.Value(payload).IsValid():
-			return jsontext.Value(payload), nil
+		switch text := jsontext.Value(bytes.Clone(payload)); {
+		case d.asJSON && text.IsValid():
+			return text, nil
 		case d.asJSON:
-			return string(payload), nil
+			return string(text), nil
 		case tag == tagNumber:
-			return stdjson.Number(payload), nil
+			return stdjson.Number(text), nil
+		default:
+			err = anyPlan.readJSON(text, addressOf(&v))
+			return v, err
 		}
-		var parsed any
-		err := readJSON(payload, reflect.ValueOf(&parsed).Elem())
-		return parsed, err
 	}
 	return nil, errDamaged
 }
 
 // JSON returns a stored value as JSON. Bytes, and strings that are not UTF-8, are in base64.
 func JSON(data []byte, format store.Format) ([]byte, error) {
-	var v any
 	if format == store.JSON {
 		return data, nil
 	}
-	if !setRaw(&v, data, format) {
-		var d decoder
-		err := d.start(data)
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", store.ErrWrongType, err)
-		}
-		d.asJSON = true
-		if v, err = d.dynamic(); d.end(err) != nil {
-			return nil, fmt.Errorf("%w: %w", store.ErrWrongType, errDamaged)
-		}
+	var raw any
+	if setRaw(&raw, data, format) {
+		return json.Marshal(printable(raw), jsonOptions)
 	}
-	return json.Marshal(v, printOptions)
+	b, err := unwrap(data)
+	if err == nil {
+		d := decoder{budget: len(b), asJSON: true}
+		data, b, err = d.readAsJSON(b, 0)
+	}
+	if err = ended(b, err); err != nil {
+		return nil, fmt.Errorf("%w: %w", store.ErrWrongType, err)
+	}
+	return data, nil
+}
+
+func (d *decoder) readAsJSON(b []byte, depth int) (text, rest []byte, err error) {
+	var v any
+	if rest, err = d.read(b, anyPlan, addressOf(&v), depth); err == nil {
+		text, err = json.Marshal(v, jsonOptions, jsontext.AllowDuplicateNames(true))
+	}
+	return text, rest, err
+}
+
+// printable turns what JSON has no form for into a string or bytes.
+func printable(v any) any {
+	switch v := v.(type) {
+	case string:
+		if !utf8.ValidString(v) {
+			return []byte(v)
+		}
+	case float32, float64:
+		if f := reflect.ValueOf(v).Float(); math.IsNaN(f) || math.IsInf(f, 0) {
+			return jsontext.Float(f).String()
+		}
+	case time.Time:
+		if _, offset := v.Zone(); offset%60 != 0 {
+			v = v.UTC() // RFC 3339 has no seconds in an offset.
+		}
+		return v.Format(time.RFC3339Nano) // Unlike the library, this takes any year.
+	}
+	return v
 }
 
 // An object is names and values in turn, which keeps a struct's fields in order.
 type object []any
+
+func (d *decoder) readObject(b []byte, depth int) (any, []byte, error) {
+	n, b, err := d.length(msgp.ReadMapHeaderBytes(b))
+	o := make(object, 2*n)
+	var name string
+	for i := 0; i < len(o) && err == nil; i += 2 {
+		b, err = d.readEntry(b, anyMap, addressOf(&name), addressOf(&o[i+1]), depth)
+		o[i] = printable(name)
+	}
+	return o, b, err
+}
 
 func (o object) MarshalJSONTo(enc *jsontext.Encoder) error {
 	err := enc.WriteToken(jsontext.BeginObject)
@@ -196,24 +187,3 @@ func (o object) MarshalJSONTo(enc *jsontext.Encoder) error {
 	}
 	return enc.WriteToken(jsontext.EndObject)
 }
-
-func printNonFinite[T float32 | float64](enc *jsontext.Encoder, f T) error {
-	if math.IsNaN(float64(f)) || math.IsInf(float64(f), 0) {
-		return enc.WriteToken(jsontext.Float(float64(f)))
-	}
-	return errors.ErrUnsupported
-}
-
-// printOptions write as strings what JSON has no form for.
-var printOptions = json.JoinOptions(jsonOptions, jsontext.AllowDuplicateNames(true), json.Deterministic(true),
-	json.WithMarshalers(json.JoinMarshalers(
-		json.MarshalToFunc(func(enc *jsontext.Encoder, s string) error {
-			if utf8.ValidString(s) {
-				return errors.ErrUnsupported
-			}
-			return json.MarshalEncode(enc, []byte(s))
-		}),
-		json.MarshalToFunc(printNonFinite[float32]),
-		json.MarshalToFunc(printNonFinite[float64]),
-		json.MarshalToFunc(printTime),
-	)))

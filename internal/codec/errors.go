@@ -10,18 +10,11 @@ const maxSteps = 16
 
 // A pathError is a refusal and the way to the part that caused it.
 type pathError struct {
-	steps []string // innermost first
+	steps []string
 	cause error
 }
 
-func (e *pathError) Error() string {
-	steps := slices.Clone(e.steps)
-	slices.Reverse(steps)
-	if len(steps) > maxSteps {
-		steps = append(steps[:maxSteps], "...")
-	}
-	return strings.Join(steps, "") + ": " + e.cause.Error()
-}
+func (e *pathError) Error() string { return strings.Join(e.steps, "") + ": " + e.cause.Error() }
 
 func (e *pathError) Unwrap() error { return e.cause }
 
@@ -34,6 +27,9 @@ func at(step string, err error) error {
 	if !ok {
 		e = &pathError{cause: err}
 	}
-	e.steps = append(e.steps, step)
+	e.steps = slices.Insert(e.steps, 0, step)
+	if len(e.steps) > maxSteps {
+		e.steps = append(e.steps[:maxSteps], "...")
+	}
 	return e
 }

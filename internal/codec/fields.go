@@ -18,7 +18,8 @@ type field struct {
 	packed   string // the name as it is stored
 	path     string // in Go, such as ".Model.ID"
 	index    []int
-	offset   uintptr // unless the struct embeds a pointer
+	offset   uintptr // unless it is indirect
+	indirect bool    // It lies behind an embedded pointer.
 	optional bool
 	rank     int // Of the fields with one JSON name, the lowest keeps it.
 	// An embedded pointer covers the fields that it promotes, which follow it.
@@ -63,36 +64,33 @@ func keepsNothing(t reflect.Type) bool {
 
 func (t *tree) addFields(p *plan) {
 	p.fields, p.byName = t.flatten(p.typ, field{}, []reflect.Type{p.typ}), map[string]int{}
-	named := slices.Clone(p.fields)
-	for i := range p.fields {
-		f := &p.fields[i]
-		if slices.ContainsFunc(named, func(g field) bool {
-			return g.path != f.path && (g.name == f.name && g.rank <= f.rank || g.path == f.name)
-		}) {
-			f.name = f.path
+	for i, f := range p.fields {
+		name := f.name
+		if slices.ContainsFunc(p.fields, func(g *field) bool { return g != f && (g.name == f.name && g.rank <= f.rank || g.path == f.name) }) {
+			name = f.path
 		}
-		f.packed = string(msgp.AppendString(nil, f.name))
-		p.byName[f.name] = i
-		p.embeds = p.embeds || f.covers > 0
-	}
-	// A JSON entry can fill a field that is otherwise left out, so that is copied too.
-	for f := range p.typ.Fields() {
-		if !flat(f.Type, true) && t.registry.storable(p.typ, f) && (!ignored(f) || f.Tag.Get("json") != "-") {
-			p.parts = append(p.parts, part{t.plan(f.Type), f.Offset})
+		f.packed = string(msgp.AppendString(nil, name))
+		p.byName[name] = i
+		p.embeds = p.embeds || f.indirect
+		if f.mutable && !f.indirect {
+			p.parts = append(p.parts, f)
 		}
 	}
 }
 
 // flatten lists the stored fields of typ, which is embedded as outer in each of the types within.
-func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fields []field) {
+func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fields []*field) {
 	for sf := range typ.Fields() {
 		if ignored(sf) || !t.registry.storable(typ, sf) {
+			// A JSON entry can fill such a field, which Copy would not follow.
+			t.opaqueAsJSON = t.opaqueAsJSON || !flat(sf.Type, true) && sf.Tag.Get("json") != "-"
 			continue
 		}
 		name, promotes := jsonName(sf)
-		f := field{
+		f := &field{
 			plan: t.plan(sf.Type), name: name, path: outer.path + "." + sf.Name, index: slices.Concat(outer.index, sf.Index),
-			offset: outer.offset + sf.Offset, optional: outer.optional || sf.Tag.Get("larder") == "optional", rank: outer.rank + 1,
+			offset: outer.offset + sf.Offset, indirect: outer.indirect,
+			optional: outer.optional || sf.Tag.Get("larder") == "optional", rank: outer.rank + 1,
 		}
 		if sf.Tag.Get("json") == "-" {
 			f.rank += math.MaxInt16
@@ -105,7 +103,9 @@ func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fi
 			fields = append(fields, f)
 			continue
 		}
-		promoted := t.flatten(inner, f, append(within, inner))
+		embedded := *f
+		embedded.indirect = f.indirect || inner != sf.Type
+		promoted := t.flatten(inner, embedded, append(within, inner))
 		if inner != sf.Type {
 			if f.covers = len(promoted); f.covers > 0 {
 				f.optional, f.rank = true, math.MaxInt
@@ -118,7 +118,7 @@ func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fi
 }
 
 // stored returns the fields that are stored of v, which has embedded pointers.
-func (p *plan) stored(v reflect.Value) (fields []field) {
+func (p *plan) stored(v reflect.Value) (fields []*field) {
 	for _, f := range p.fields {
 		if value, err := v.FieldByIndexErr(f.index); err == nil && (f.covers == 0 || value.IsNil()) {
 			fields = append(fields, f)
@@ -129,7 +129,7 @@ func (p *plan) stored(v reflect.Value) (fields []field) {
 
 // locate returns the address of f in the struct at a.
 func (p *plan) locate(f *field, a address) address {
-	if p.embeds {
+	if f.indirect {
 		return p.reach(f, a)
 	}
 	return a.plus(f.offset)
@@ -140,9 +140,9 @@ func (p *plan) reach(f *field, a address) address {
 	v := p.view(a)
 	for _, i := range f.index {
 		if v.Kind() == reflect.Pointer && v.IsNil() {
-			v.Set(reflect.New(v.Type().Elem()))
+			*as[address](locationOf(v)) = targetOf(reflect.New(v.Type().Elem()))
 		}
 		v = reflect.Indirect(v).Field(i)
 	}
-	return targetOf(v.Addr())
+	return locationOf(v)
 }

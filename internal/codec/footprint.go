@@ -1,6 +1,9 @@
 package codec
 
-import "reflect"
+import (
+	"iter"
+	"reflect"
+)
 
 const (
 	mapHeader = 48
@@ -11,7 +14,7 @@ const (
 // Footprint estimates the heap bytes that a decoded value holds, V itself included.
 func (p *Plan[V]) Footprint(v *V) int {
 	var seen *visited
-	if p.opaque {
+	if p.opaque || p.opaqueAsJSON {
 		seen = new(visited)
 	}
 	n := held(reflect.ValueOf(v).Elem(), seen)
@@ -103,4 +106,19 @@ func addressable(v reflect.Value) reflect.Value {
 	out := reflect.New(v.Type()).Elem()
 	out.Set(v)
 	return out
+}
+
+// entries yields the keys and elements of a map in two settable values, which
+// it reuses so that an entry costs no allocation.
+func entries(m reflect.Value) iter.Seq2[reflect.Value, reflect.Value] {
+	return func(yield func(k, e reflect.Value) bool) {
+		k, e := reflect.New(m.Type().Key()).Elem(), reflect.New(m.Type().Elem()).Elem()
+		for it := m.MapRange(); it.Next(); {
+			k.SetIterKey(it)
+			e.SetIterValue(it)
+			if !yield(k, e) {
+				return
+			}
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 )
 
 // A packed value is a version byte and then MessagePack, with these extensions.
@@ -16,29 +17,55 @@ const (
 	tagTypedNil = '0' // a nil slice, map or []byte inside an interface
 	tagNumber   = 'n'
 	tagRaw      = 'r'
-	tagCodec    = 'C'
-	tagBinary   = 'B'
-	tagGob      = 'G'
-	tagText     = 'T'
-	tagJSON     = 'J'
+
+	// The capitals are for what marshalers wrote, behind a fingerprint of its type.
+	tagCodec  = 'C'
+	tagBinary = 'B'
+	tagGob    = 'G'
+	tagText   = 'T'
+	tagJSON   = 'J'
 
 	ext8, ext32 = 0xc7, 0xc9 // MessagePack's headers of an extension
 )
 
+// These are the payloads of tagTypedNil, and what each is read as.
+var (
+	nilNames  = map[reflect.Kind]string{kindBytes: "b", reflect.Map: "m", reflect.Slice: "s"}
+	typedNils = map[string]any{"b": []byte(nil), "m": map[string]any(nil), "s": []any(nil)}
+)
+
 const (
-	maxDepth = 9000    // below the JSON library's limit, so that every value can be shown
-	maxSize  = 1 << 30 // the most that any store takes; it stops a value whose parts are shared many times over
+	maxDepth = 9000 // below the JSON library's limit, so that every value can be shown
+	// MaxSize is the most bytes that any store takes.
+	MaxSize = 1 << 30
 )
 
 var (
 	errTooDeep   = fmt.Errorf("nested more than %d deep", maxDepth)
-	errTooLarge  = fmt.Errorf("larger than %d MiB", maxSize>>20)
 	errMisfit    = errors.New("the stored value is of another type, or out of range")
 	errDamaged   = errors.New("the stored value is damaged")
 	errKeysMerge = errors.New("two keys of a map would come back as one")
 )
 
-func appendExtension(b []byte, tag byte, payload []byte) []byte {
+// unwrap returns the MessagePack in a packed value.
+func unwrap(data []byte) ([]byte, error) {
+	if len(data) == 0 || data[0] != version {
+		return nil, errors.New("it was not packed by this version of Larder")
+	}
+	return data[1:], nil
+}
+
+// ended returns err, or an error if there is data left over.
+func ended(rest []byte, err error) error {
+	if err == nil && len(rest) > 0 {
+		return errDamaged
+	}
+	return err
+}
+
+func isMarshaled(tag byte) bool { return 'A' <= tag && tag <= 'Z' }
+
+func appendExtension[T string | []byte](b []byte, tag byte, payload T) []byte {
 	if len(payload) <= math.MaxUint8 {
 		b = append(b, ext8, byte(len(payload)))
 	} else {

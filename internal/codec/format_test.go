@@ -53,7 +53,7 @@ func TestPackedVersion1(t *testing.T) {
 	data := must(os.ReadFile("testdata/packed1.bin"))
 	readsAs(t, Raw{data, store.Packed}, fixture())
 	readsAs(t, fixture(), Raw{data, store.Packed})
-	equal(t, fmt.Sprintf("%x", For[everything](withMessages).Shape()), "875e522c6b1e5d99")
+	equal(t, fmt.Sprintf("%x", For[everything](withMessages).Shape()), "4a75dbab28cb3e17")
 
 	for n := range data {
 		wrongType[everything](t, Raw{data[:n], store.Packed})

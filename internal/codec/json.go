@@ -16,7 +16,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
-	"github.com/tinylib/msgp/msgp"
 
 	"github.com/larder/larder/store"
 )
@@ -33,9 +32,9 @@ var jsonOptions = json.JoinOptions(
 // isJSONEntry reports whether text comes back from a JSON entry as it is. There, null reads as nil.
 func isJSONEntry(text jsontext.Value) bool { return string(text) != "null" && text.IsValid() }
 
-func (t *tree) readUnpacked(d *decoder, data []byte, format store.Format, a address) (err error) {
+func (t *tree) readUnpacked(data []byte, format store.Format, a address) (err error) {
 	var raw any
-	switch {
+	switch v := t.root.view(a); {
 	case setRaw(&raw, data, format):
 		// Bytes become base64 in JSON, which only a slice reads back as bytes.
 		if data, err = json.Marshal(raw, jsonOptions); err != nil || format != store.String && t.root.typ.Kind() != reflect.Slice {
@@ -48,32 +47,34 @@ func (t *tree) readUnpacked(d *decoder, data []byte, format store.Format, a addr
 		return nil
 	case !t.readsJSON && len(data) <= len("-9223372036854775808"):
 		// A counter is read without the library, which is several times slower.
-		if n, err := strconv.ParseInt(string(data), 10, 64); err == nil {
-			d.data = msgp.AppendInt64(d.number[:0], n)
-			if d.value(t.root, a) == nil {
-				return nil
-			}
+		n, err := strconv.ParseInt(string(data), 10, 64)
+		if err == nil && v.CanInt() && !v.OverflowInt(n) {
+			v.SetInt(n)
+			return nil
+		}
+		if err == nil && v.CanUint() && n >= 0 && !v.OverflowUint(uint64(n)) {
+			v.SetUint(uint64(n))
+			return nil
 		}
 	}
-	return readJSON(data, t.root.view(a))
+	return t.root.readJSON(data, a)
 }
 
-func readJSON(text []byte, v reflect.Value) error {
-	return withRecover(func() error {
-		// A type's own unmarshaler may keep its input or its receiver.
-		built := reflect.New(v.Type())
-		if err := json.Unmarshal(bytes.Clone(text), built.Interface(), jsonOptions); err != nil {
-			return err
-		}
-		if jsontext.Value(text).Kind() == 'n' && !nilable(v.Kind()) {
+func (p *plan) readJSON(text []byte, a address) error {
+	// A type's own unmarshaler may keep its input or its receiver.
+	built := reflect.New(p.typ)
+	err := withRecover(func() error {
+		err := json.Unmarshal(bytes.Clone(text), built.Interface(), jsonOptions)
+		if err == nil && jsontext.Value(text).Kind() == 'n' && !p.nilable {
 			// Optional types have a null of their own, which they write back.
 			if back, _ := json.Marshal(built.Interface(), jsonOptions); string(back) != "null" {
 				return errors.New("the entry holds null")
 			}
 		}
-		v.Set(built.Elem())
-		return nil
+		return err
 	})
+	p.assign(a, targetOf(built))
+	return err
 }
 
 // readExactly reads what the library would change: nil JSON text, a json.Number,

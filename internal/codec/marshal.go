@@ -67,88 +67,58 @@ func pair[M, U any](t reflect.Type, tag byte, marshal func(M) ([]byte, error), u
 }
 
 func (t *tree) addMarshalers(p *plan) {
-	identity := p.typ.String()
-	p.kind, p.marshalers = kindMarshaled, marshalersOf(p.typ)
+	p.kind, p.hasLen, p.marshalers = kindMarshaled, false, marshalersOf(p.typ)
 	if c := t.registry.codec(p.typ); c != nil {
-		// A codec would leave a field that its data lacks zero, and say nothing.
-		identity += fmt.Sprint(hashGraph(p.typ, describeExported))
 		p.marshalers = []marshaler{c.marshaler}
 	}
+	// An unmarshaler might accept another type's data, or leave a field that the data lacks zero, and say nothing.
+	identity := fmt.Sprint(p.typ, hashGraph(p.typ, describeExported))
 	p.fingerprint = binary.BigEndian.AppendUint32(nil, uint32(xxh3.HashString(identity)))
 	t.opaque = t.opaque || p.mutable
 	t.needsType = true
 }
 
-// prefix is what m's data is stored behind. Binary data means nothing to
-// another type, whose unmarshaler might accept it all the same.
-func (p *plan) prefix(m marshaler) []byte {
-	if m.tag == tagText || m.tag == tagJSON {
-		return nil
-	}
-	return p.fingerprint
-}
-
-func writeMarshaled(e *encoder, p *plan, a address) error {
-	tag, payload, err := p.marshal(p.view(a))
-	e.buf = appendExtension(e.buf, tag, payload)
-	return err
-}
-
-func readMarshaled(d *decoder, p *plan, a address) error {
-	built, err := d.marshaled(p)
-	if err == nil {
-		p.view(a).Set(p.view(built))
-	}
-	return err
-}
-
-func (d *decoder) marshaled(p *plan) (address, error) {
-	tag, payload, rest := extension(d.rest())
-	built, err := p.unmarshal(tag, payload)
-	if err != nil {
-		return address{}, err
-	}
-	d.moveTo(rest)
-	return targetOf(built), nil
-}
-
-// marshal uses the first pair that gives v back. Only trying shows that: a
+// appendMarshaled uses the first pair that gives v back. Only trying shows that: a
 // marshaler may redact, or be promoted from an embedded field and see no other.
 // A Codec is the user's own choice of what to keep, and is trusted.
-func (p *plan) marshal(v reflect.Value) (tag byte, payload []byte, err error) {
+func (p *plan) appendMarshaled(b []byte, v reflect.Value) (_ []byte, err error) {
 	for _, m := range p.marshalers {
+		var payload []byte
 		var refusal error
 		loss := withRecover(func() error {
 			payload, refusal = m.marshal(v.Addr().Interface())
-			payload = slices.Concat(p.prefix(m), payload)
+			payload = slices.Concat(p.fingerprint, payload)
 			if refusal != nil || m.tag == tagCodec {
 				return nil
 			}
-			back, err := p.unmarshal(m.tag, payload)
-			if err != nil || reflect.DeepEqual(v.Addr().Interface(), back.Interface()) || same(v, back.Elem(), new(visited)) {
+			built, err := p.unmarshal(m.tag, payload)
+			if err != nil {
 				return err
+			}
+			if back := p.view(built); reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, new(visited)) {
+				return nil
 			}
 			return fmt.Errorf(`the marshalers of %v do not give back what they were given; `+
 				`tag what may be lost larder:"-", or add a Codec to Options.Codecs`, p.typ)
 		})
 		if loss == nil {
-			return m.tag, payload, refusal
+			return appendExtension(b, m.tag, payload), refusal
 		}
 		err = cmp.Or(err, loss)
 	}
-	return 0, nil, err
+	return nil, err
 }
 
-// unmarshal returns a pointer to a new value.
-func (p *plan) unmarshal(tag byte, payload []byte) (reflect.Value, error) {
+// unmarshal builds a new value.
+func (p *plan) unmarshal(tag byte, payload []byte) (address, error) {
 	for _, m := range p.marshalers {
-		if data, ok := bytes.CutPrefix(payload, p.prefix(m)); ok && m.tag == tag {
+		if data, ok := bytes.CutPrefix(payload, p.fingerprint); ok && m.tag == tag {
 			v := reflect.New(p.typ)
 			// An unmarshaler may keep its input.
-			return v, withRecover(func() error { return m.unmarshal(v.Interface(), bytes.Clone(data)) })
+			return targetOf(v), withRecover(func() error { return m.unmarshal(v.Interface(), bytes.Clone(data)) })
 		}
 	}
-	return reflect.Value{}, errMisfit
+	return address{}, errMisfit
 }
 
 func withRecover(f func() error) (err error) {
@@ -163,23 +133,26 @@ func withRecover(f func() error) (err error) {
 // same reports whether two addressable values of one type mean the same. It lets
 // a marshaler change how private state is laid out: a nil map for an empty one,
 // or anything that the type's own Equal or Cmp allows.
-func same(a, b reflect.Value, seen *visited) bool {
+func same(a, b reflect.Value, private bool, seen *visited) bool {
 	a, b = exposed(a), exposed(b)
-	return !seen.add(a) || sameParts(a, b, seen) || saysEqual(a.Addr(), b.Addr())
+	return !seen.add(a) || sameParts(a, b, private, seen) || saysEqual(a.Addr(), b.Addr())
 }
 
-func sameParts(a, b reflect.Value, seen *visited) bool {
+func sameParts(a, b reflect.Value, private bool, seen *visited) bool {
 	defer seen.remove(a)
+	if !private && nilable(a.Kind()) && a.IsNil() != b.IsNil() {
+		return false
+	}
 	switch a.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		if a.IsNil() || b.IsNil() || a.Kind() == reflect.Pointer && a.Equal(b) {
 			return a.IsNil() == b.IsNil()
 		}
-		return a.Elem().Type() == b.Elem().Type() && same(addressable(a.Elem()), addressable(b.Elem()), seen)
+		return a.Elem().Type() == b.Elem().Type() && same(addressable(a.Elem()), addressable(b.Elem()), private, seen)
 	case reflect.Struct:
 		for f := range a.Type().Fields() {
 			leftOut := ignored(f) || f.Type.PkgPath() == "sync" && f.Type.Name() != "Map" || !f.IsExported() && f.Tag.Get("json") == "-"
-			if !leftOut && !same(a.FieldByIndex(f.Index), b.FieldByIndex(f.Index), seen) {
+			if !leftOut && !same(a.FieldByIndex(f.Index), b.FieldByIndex(f.Index), private || !f.IsExported() && !f.Anonymous, seen) {
 				return false
 			}
 		}
@@ -187,12 +160,12 @@ func sameParts(a, b reflect.Value, seen *visited) bool {
 	case reflect.Slice, reflect.Array:
 		equal := a.Len() == b.Len()
 		for i := 0; equal && i < a.Len(); i++ {
-			equal = same(a.Index(i), b.Index(i), seen)
+			equal = same(a.Index(i), b.Index(i), private, seen)
 		}
 		return equal
 	case reflect.Map:
 		for key, elem := range entries(a) {
-			if other := b.MapIndex(key); !other.IsValid() || !same(elem, addressable(other), seen) {
+			if other := b.MapIndex(key); !other.IsValid() || !same(elem, addressable(other), private, seen) {
 				return false
 			}
 		}

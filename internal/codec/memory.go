@@ -29,13 +29,45 @@ func (a address) isNil() bool { return a.pointer == nil }
 
 func (a address) plus(offset uintptr) address { return address{unsafe.Add(a.pointer, offset)} }
 
-func (a address) bytes(n int) []byte { return unsafe.Slice((*byte)(a.pointer), n) }
+// locationOf returns where the addressable v lies.
+func locationOf(v reflect.Value) address { return targetOf(v.Addr()) }
 
-// view returns the value at a. It is reflect.NewAt without the search for the
-// pointer type: it builds an interface from its two words, a type and a pointer.
-func (p *plan) view(a address) reflect.Value {
-	words := [2]address{as[[2]address](addressOf(&p.nilPointer))[0], a}
+// nth returns the address of element i in an array of p's type.
+func (p *plan) nth(first address, i int) address { return first.plus(uintptr(i) * p.size) }
+
+// elements returns the slice or array at a as a slice.
+func (p *plan) elements(a address) slice {
+	if p.nilable {
+		return *as[slice](a)
+	}
+	return slice{a, p.len, p.len}
+}
+
+// leastSize is the length of an array, or of a string or a slice, which begin
+// alike. It is 0 for other values. No value is stored in fewer bytes.
+func (p *plan) leastSize(a address) int {
+	if p.hasLen {
+		return len(*as[string](a))
+	}
+	return p.len
+}
+
+// view returns the value at a.
+func (p *plan) view(a address) reflect.Value { return valueAt(p.nilPointer, a) }
+
+// sliceView returns s as a slice of p's type.
+func (p *plan) sliceView(s *slice) reflect.Value { return valueAt(p.nilSlice, addressOf(s)) }
+
+// valueAt is reflect.NewAt without the search for the pointer type, which is that of
+// nilPointer: it builds an interface from its two words, a type and a pointer.
+func valueAt(nilPointer any, a address) reflect.Value {
+	words := [2]address{as[[2]address](addressOf(&nilPointer))[0], a}
 	return reflect.ValueOf(*as[any](addressOf(&words))).Elem()
+}
+
+// assign copies one value. Unlike reflect.Value.Set, it lets dst stay on the stack.
+func (p *plan) assign(dst, src address) {
+	reflect.Copy(p.sliceView(&slice{dst, 1, 1}), p.sliceView(&slice{src, 1, 1}))
 }
 
 // exposed returns the addressable v with full access, even if it is an unexported field.

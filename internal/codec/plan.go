@@ -19,36 +19,64 @@ const (
 	kindNumber                                       // json.Number
 	kindRaw                                          // json.RawMessage or jsontext.Value
 	kindMarshaled                                    // stored through marshalers or a Codec
+	kindName                                         // any key, read as a string for an interface
 )
+
+// A mapLayout names a map with string keys whose code is compiled for its
+// elements' layout, which is three times as fast as reflection.
+type mapLayout uint8
+
+const (
+	toStrings mapLayout = iota + 1
+	toWords             // 64-bit numbers
+	toAny
+)
+
+var layoutByElem = map[reflect.Kind]mapLayout{
+	reflect.String: toStrings, reflect.Int64: toWords, reflect.Uint64: toWords, reflect.Float64: toWords, reflect.Interface: toAny,
+}
+
+type entry[E any] struct {
+	key  string
+	elem E
+}
 
 // A plan says how one type is stored. The plans of recursive types form cycles.
 type plan struct {
-	form
 	typ        reflect.Type
 	kind       reflect.Kind
 	size       uintptr
 	nilPointer any // a nil *typ, for view
+	nilSlice   any // a nil *[]typ, for sliceView
 	nilable    bool
+	hasLen     bool // It is stored as a string or a slice.
 	mutable    bool // It holds references, so a copy must be deep.
 
 	len       int // an array's
 	key, elem *plan
-	maps      mapKind
+	entries   mapLayout             // 0 for any other map
+	cloneMap  func(address) address // nil for an uncommon map
 
-	fields []field // a struct's, with those of embedded structs
+	fields []*field // a struct's, with those of embedded structs
 	byName map[string]int
-	embeds bool   // Some fields lie behind embedded pointers.
-	parts  []part // a struct's own mutable fields
+	embeds bool     // Some fields lie behind embedded pointers.
+	parts  []*field // the mutable fields that do not
 
 	marshalers  []marshaler
 	fingerprint []byte
 }
 
-func newPlan(t reflect.Type) *plan {
-	return &plan{
-		typ: t, kind: t.Kind(), size: t.Size(), nilPointer: reflect.Zero(reflect.PointerTo(t)).Interface(),
-		nilable: nilable(t.Kind()), mutable: !flat(t, true),
+func newPlan(t reflect.Type, key, elem *plan) *plan {
+	k := t.Kind()
+	p := &plan{
+		typ: t, kind: k, size: t.Size(), nilPointer: reflect.Zero(reflect.PointerTo(t)).Interface(),
+		nilSlice: reflect.Zero(reflect.PointerTo(reflect.SliceOf(t))).Interface(), key: key, elem: elem,
+		nilable: nilable(k), hasLen: k == reflect.String || k == reflect.Slice, mutable: !flat(t, true),
 	}
+	if k == reflect.Int && p.size == 8 {
+		p.kind = reflect.Int64 // which has a faster path
+	}
+	return p
 }
 
 // A tree is the plans of one type and all that it holds, and what is true of any of them.
@@ -59,6 +87,7 @@ type tree struct {
 	err      error
 
 	opaque       bool // It holds state that only an unmarshaler can rebuild.
+	opaqueAsJSON bool // It may do so when it is read from JSON.
 	readsJSON    bool // It has an unmarshaler that the JSON library would call.
 	keysMayMerge bool // Two keys of a map may come back as one.
 	needsType    bool // It cannot be rebuilt inside an interface.
@@ -86,7 +115,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	if p := t.plans[typ]; p != nil {
 		return p
 	}
-	p := newPlan(typ)
+	p := newPlan(typ, nil, nil)
 	t.plans[typ] = p
 	switch {
 	case !t.registry.byStructure(typ):
@@ -100,10 +129,9 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	default:
 		t.addParts(p)
 	}
-	p.form = formOf(p.kind)
 	if readsJSON(typ) {
 		// From a JSON entry, such an unmarshaler can build what Copy cannot follow.
-		t.opaque = t.opaque || p.mutable && (p.elem == nil || p.elem.mutable)
+		t.opaqueAsJSON = t.opaqueAsJSON || p.mutable && (p.elem == nil || p.elem.mutable)
 		t.readsJSON = true
 	}
 	if typ != timeType && typ != numberType && (writesJSON(typ) || p.kind == kindTime) {
@@ -120,9 +148,9 @@ func (t *tree) addParts(p *plan) {
 	case reflect.Pointer:
 		p.elem, t.needsType = t.plan(typ.Elem()), true
 	case reflect.Complex64:
-		p.elem, p.len, t.needsType = t.plan(reflect.TypeFor[float32]()), 2, true
+		p.kind, p.elem, p.len, t.needsType = reflect.Array, t.plan(reflect.TypeFor[float32]()), 2, true
 	case reflect.Complex128:
-		p.elem, p.len, t.needsType = t.plan(reflect.TypeFor[float64]()), 2, true
+		p.kind, p.elem, p.len, t.needsType = reflect.Array, t.plan(reflect.TypeFor[float64]()), 2, true
 	case reflect.Array:
 		p.len = typ.Len()
 		fallthrough
@@ -135,12 +163,14 @@ func (t *tree) addParts(p *plan) {
 		if flat(typ.Key(), true) {
 			p.key = t.plan(typ.Key())
 		} else {
-			p.key = newPlan(typ.Key())
+			p.key = newPlan(typ.Key(), nil, nil)
 			t.addMarshalers(p.key)
-			p.key.form = formOf(kindMarshaled)
 		}
 		p.elem = t.plan(typ.Elem())
-		p.maps = cmp.Or[mapKind](commonMaps[reflect.MapOf(typ.Key(), typ.Elem())], otherMap{})
+		if p.key.kind == reflect.String {
+			p.entries = layoutByElem[p.elem.kind]
+		}
+		p.cloneMap = cloners[reflect.MapOf(typ.Key(), typ.Elem())]
 		t.needsType = t.needsType || p.key.kind != reflect.String
 		t.keysMayMerge = t.keysMayMerge || p.key.kind > reflect.Complex128 && p.key.kind != reflect.String && p.key.kind != kindBytes
 	}

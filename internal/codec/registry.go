@@ -2,11 +2,12 @@ package codec
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/larder/larder/store"
 )
 
 // Codec stores the values of one type through a user's functions.
@@ -44,16 +45,20 @@ func (c Codec) takes(t reflect.Type) bool {
 
 // Registry holds a cache's codecs and the plans made with them. Nil has no codecs.
 type Registry struct {
-	codecs []Codec
-	plans  snapshot[uintptr, any]   // *Plan[V], by the address of V's descriptor
-	firsts [127]atomic.Pointer[any] // the first plan to come for each residue of that address; quicker than plans
-	trees  sync.Map                 // *tree, by reflect.Type
+	codecs   []Codec
+	maxSize  int
+	tooLarge error
+	trees    sync.Map // *tree, by reflect.Type
+	plans    sync.Map // *Plan[V], by reflect.Type
+	// firsts has the first plan to come for each residue of a type's address. It is quicker than plans.
+	firsts [509]atomic.Pointer[any]
 }
 
-var noCodecs Registry
+var noCodecs, _ = NewRegistry(nil, MaxSize)
 
-// NewRegistry checks codecs and returns their registry. The first that takes a type is used.
-func NewRegistry(codecs []Codec) (*Registry, error) {
+// NewRegistry checks codecs and returns their registry. The first that takes a
+// type is used. Packing a value stops with ErrValueTooLarge once it passes maxSize bytes.
+func NewRegistry(codecs []Codec, maxSize int) (*Registry, error) {
 	for i, c := range codecs {
 		if c.typ == nil {
 			return nil, fmt.Errorf("codec %d lacks a function; give NewCodec both", i)
@@ -62,10 +67,8 @@ func NewRegistry(codecs []Codec) (*Registry, error) {
 			return nil, fmt.Errorf("codec %d is for %v, which unmarshal cannot fill; use a pointer or an interface type", i, c.typ)
 		}
 	}
-	if len(codecs) == 0 {
-		return &noCodecs, nil
-	}
-	return &Registry{codecs: slices.Clone(codecs)}, nil
+	tooLarge := fmt.Errorf("%w: it has more than %d bytes", store.ErrValueTooLarge, maxSize)
+	return &Registry{codecs: slices.Clone(codecs), maxSize: maxSize, tooLarge: tooLarge}, nil
 }
 
 func (r *Registry) codec(t reflect.Type) *Codec {
@@ -81,21 +84,4 @@ func (r *Registry) tree(t reflect.Type) *tree {
 		found, _ = r.trees.LoadOrStore(t, newTree(r, t))
 	}
 	return found.(*tree)
-}
-
-// A snapshot is a map that is copied on write, so that readers share no lock.
-// Of two racing puts one may be lost, so it holds only what can be made again.
-type snapshot[K comparable, V any] struct{ atomic.Pointer[map[K]V] }
-
-func (s *snapshot[K, V]) all() map[K]V {
-	if m := s.Load(); m != nil {
-		return *m
-	}
-	return nil
-}
-
-func (s *snapshot[K, V]) put(key K, value V) {
-	next := map[K]V{key: value}
-	maps.Copy(next, s.all())
-	s.Store(&next)
 }

@@ -66,7 +66,7 @@ func describeExported(t reflect.Type, hashOf func(reflect.Type) uint64) string {
 // describe adds to describeExported how each type is stored.
 func (t *tree) describe(typ reflect.Type, hashOf func(reflect.Type) uint64) string {
 	words := describeExported(typ, hashOf)
-	if p := t.plans[typ]; p != nil {
+	if p := t.plans[typ]; p != nil && p.kind >= kindBytes {
 		words += fmt.Sprintf("%d %v", uint(p.kind), p.fingerprint)
 		for _, m := range p.marshalers {
 			words += string(m.tag)

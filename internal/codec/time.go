@@ -1,11 +1,12 @@
 package codec
 
 import (
+	"bytes"
 	"encoding/binary"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -15,14 +16,12 @@ const (
 )
 
 // A zone is what a stored time's offset, abbreviation and location name mean here.
-type zone struct {
-	offset       int
-	local        bool
-	named, fixed *time.Location // named is nil if this host has no such location.
-}
+type zone struct{ named, fixed *time.Location }
 
-// zones spares each read a LoadLocation, which opens a file.
-var zones snapshot[string, zone]
+var (
+	zones     sync.Map // spares each read a LoadLocation, which opens a file
+	zoneCount atomic.Int64
+)
 
 func appendTime(b []byte, t time.Time) []byte {
 	payload := binary.BigEndian.AppendUint64(make([]byte, 0, 64), uint64(t.Unix()))
@@ -50,46 +49,37 @@ func locationName(t time.Time, abbreviation string) string {
 	return name
 }
 
-func parseTime(b []byte) (_ time.Time, ok bool) {
+func parseTime(b []byte) (time.Time, error) {
 	if len(b) != instantSize && len(b) <= instantSize+offsetSize {
-		return time.Time{}, false
+		return time.Time{}, errDamaged
 	}
 	t := time.Unix(int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint32(b[8:])))
-	if len(b) == instantSize {
-		return t.UTC(), true
+	if b = b[instantSize:]; len(b) == 0 {
+		return t.UTC(), nil
 	}
-	z := zoneOf(b[instantSize:])
-	if z.named != nil {
-		t = t.In(z.named)
+	offset := int(int32(binary.BigEndian.Uint32(b)))
+	if !bytes.HasPrefix(b[offsetSize:], []byte("Local\x00")) {
+		t = t.In(zoneOf(b, offset).named)
 	}
 	// This host's Local, or its rules for the location, may not be the writer's.
-	if _, offset := t.Zone(); offset != z.offset || z.named == nil && !z.local {
-		t = t.In(z.fixed)
+	if _, here := t.Zone(); here != offset {
+		t = t.In(zoneOf(b, offset).fixed)
 	}
-	return t, true
+	return t, nil
 }
 
-func zoneOf(b []byte) zone {
-	z, ok := zones.all()[string(b)]
-	if ok {
-		return z
+func zoneOf(b []byte, offset int) zone {
+	if z, ok := zones.Load(string(b)); ok {
+		return z.(zone)
 	}
 	name, abbreviation, _ := strings.Cut(string(b[offsetSize:]), "\x00")
-	z.offset, z.local = int(int32(binary.BigEndian.Uint32(b))), name == "Local"
-	z.fixed = time.FixedZone(abbreviation, z.offset)
-	if name != "" && !z.local {
-		z.named, _ = time.LoadLocation(name)
+	fixed := time.FixedZone(abbreviation, offset)
+	named, err := time.LoadLocation(name)
+	if name == "" || err != nil {
+		named = fixed
 	}
-	if len(zones.all()) < maxZones {
-		zones.put(string(b), z)
+	if zoneCount.Add(1) <= maxZones {
+		zones.Store(string(b), zone{named, fixed})
 	}
-	return z
-}
-
-// printTime takes any year. RFC 3339 has no seconds in an offset, so such a time is shown in UTC.
-func printTime(enc *jsontext.Encoder, t time.Time) error {
-	if _, offset := t.Zone(); offset%60 != 0 {
-		t = t.UTC()
-	}
-	return enc.WriteToken(jsontext.String(t.Format(time.RFC3339Nano)))
+	return zone{named, fixed}
 }
