@@ -68,7 +68,8 @@ type Entry struct {
 	Expires Instant
 
 	// Restored says that the entry was written before its store last restarted,
-	// so a later delete may have been lost. Loads treat it as a miss.
+	// so a later delete may have been lost. Loads treat it as a miss. In the Tags
+	// space, Written is then the time of that restart.
 	Restored bool
 }
 

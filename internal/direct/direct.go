@@ -55,5 +55,8 @@ func ReaderOf(s store.Store) Reader {
 	}
 }
 
+// HasStamps reports whether the Reader of s gives entries their validity.
+func HasStamps(s store.Store) bool { return handleOf(s).read != nil }
+
 // IsOwn reports whether s is one of Larder's stores, and not a wrapper of one.
 func IsOwn(s store.Store) bool { return handleOf(s).owner != nil }

@@ -21,12 +21,17 @@ type Store struct {
 	Remote bool // as in store.Traits
 
 	wrapped bool // it is a user's type, whose Get must see each read of one key
+	stamped bool // getMany says how long each entry is valid, which Get cannot
 	getMany direct.Reader
+	sweeper sweeper
 }
 
 // NewStore returns the Store on s.
 func NewStore(s store.Store) *Store {
-	return &Store{Store: s, Table: direct.Table(s), Remote: s.Traits().Remote, wrapped: !direct.IsOwn(s), getMany: direct.ReaderOf(s)}
+	return &Store{
+		Store: s, Table: direct.Table(s), Remote: s.Traits().Remote,
+		wrapped: !direct.IsOwn(s), stamped: direct.HasStamps(s), getMany: direct.ReaderOf(s),
+	}
 }
 
 // FanOut is how many calls of a batch a remote store gets at once.
@@ -69,7 +74,7 @@ func (s *Store) Read(ctx context.Context, key store.Key, hash uint64, likely []T
 	case s.Table != nil:
 		r.Validity.Until = store.Never
 		r.Validity.Stamp, found, err = s.Table.Read(&key, hash, dst, &r.Entry)
-	case s.wrapped:
+	case s.wrapped || !s.stamped && len(likely) == 0:
 		r.Entry, found, err = s.Get(ctx, key, dst)
 	default:
 		return s.readAsBatch(ctx, key, likely, dst, r)
@@ -181,6 +186,10 @@ type tagRecord struct {
 	version  uint64 // 0 if there is no record
 	validity slot.Validity
 	asked    bool // its key has been listed since it was last read
+
+	// restoredAt is when the tag's server restarted, if the record is from before
+	// that. An Invalidate may then have been undone, even for an entry on another server.
+	restoredAt store.Instant
 }
 
 // missing appends the keys of the tags that must be read, each once. A tag that
@@ -197,7 +206,11 @@ func (records tagRecords) missing(keys []store.Key, scope store.Scope, tags []Ta
 
 func (records tagRecords) add(name string, e *store.Entry, validity slot.Validity) {
 	validity.Until = min(validity.Until, e.Expires)
-	records[name] = tagRecord{version: e.Version, validity: validity}
+	record := tagRecord{version: e.Version, validity: validity}
+	if e.Restored {
+		record.restoredAt = e.Written
+	}
+	records[name] = record
 }
 
 func (s *Store) readTags(ctx context.Context, keys []store.Key, into tagRecords) error {
@@ -214,6 +227,7 @@ func (records tagRecords) confirm(r *Record) {
 		if record.version == 0 || record.version != tag.Version {
 			return
 		}
+		r.Restored = r.Restored || r.Written < record.restoredAt
 		r.Validity.Until = min(r.Validity.Until, record.validity.Until)
 		r.TagStamps = append(r.TagStamps, record.validity.Stamp)
 	}

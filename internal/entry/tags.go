@@ -40,7 +40,7 @@ func (s *Store) EnsureTags(ctx context.Context, scope store.Scope, names []strin
 	if len(names) == 0 {
 		return nil, nil
 	}
-	x.TTL = AddTTL(x.TTL, TagMargin)
+	x = s.forTags(x)
 	create := store.Write{Item: store.Item{Pinned: x.Pin}, TTL: x.TTL, If: store.IfAbsent, Reserved: x.Reserved}
 	tags, errs := make([]Tag, len(names)), make([]error, len(names))
 	s.Each(len(names), func(i int) {
@@ -60,7 +60,10 @@ func (s *Store) EnsureTags(ctx context.Context, scope store.Scope, names []strin
 // valid. It never gets a cached answer, so with a zero x it is also the way to
 // check them.
 func (s *Store) ExtendTags(ctx context.Context, scope store.Scope, tags []Tag, x store.Extension) (bool, error) {
-	x.TTL = AddTTL(x.TTL, TagMargin)
+	if len(tags) == 0 {
+		return true, nil
+	}
+	x = s.forTags(x)
 	for _, tag := range tags {
 		x.Version = tag.Version
 		if version, err := s.Extend(ctx, TagKey(scope, tag.Name), x); version == 0 {
@@ -68,6 +71,15 @@ func (s *Store) ExtendTags(ctx context.Context, scope store.Scope, tags []Tag, x
 		}
 	}
 	return true, nil
+}
+
+// forTags returns the extension for the tags of an entry that is kept as x says.
+func (s *Store) forTags(x store.Extension) store.Extension {
+	if x.Pin && !x.Reserved {
+		s.sweeper.needed.Store(true)
+	}
+	x.TTL = AddTTL(x.TTL, TagMargin)
+	return x
 }
 
 // TagVersions holds the versions that PeekTags has seen, by key.

@@ -86,10 +86,10 @@ func (s *shard) changeExpiry(p place, expires store.Instant) {
 // restamp invalidates the stamps of the slot at p, and leaves its record in place.
 func (s *shard) restamp(p place) { s.publish(p, s.load(p).Address(), s.load(p)) }
 
-// pin exempts the record at p from eviction.
-func (s *shard) pin(p place) {
+// setPin gives the record at p slot.Pinned, which exempts it from eviction, or 0.
+func (s *shard) setPin(p place, pin slot.Word) {
 	was, r := s.load(p), s.recordAt(p)
-	w := was&^slot.Probation | slot.Pinned
+	w := was&^(slot.Probation|slot.Pinned) | pin
 	s.count(was, r, minusOne)
 	crashPoint()
 	s.mark(p, w)

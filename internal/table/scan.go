@@ -18,13 +18,24 @@ const batch = 64
 // Scan implements store.Store. It takes no lock.
 func (t *Table) Scan(ctx context.Context, space store.Space, scope store.Scope, prefix string) iter.Seq2[store.Listing, error] {
 	// Locks and schedules are pinned, so finding them reads few records.
-	mask, want := slot.Lease, slot.Word(0)
+	var flags slot.Word
 	switch space {
 	case store.Locks:
-		mask, want = slot.Lease|slot.Pinned, slot.Lease|slot.Pinned
+		flags = slot.Lease | slot.Pinned
 	case store.Intervals:
-		mask, want = slot.Lease|slot.Pinned, slot.Pinned
+		flags = slot.Pinned
 	}
+	return t.scan(ctx, space, scope, prefix, flags)
+}
+
+// ScanPinned is Scan for the pinned entries of a space, in every scope.
+func (t *Table) ScanPinned(ctx context.Context, space store.Space) iter.Seq2[store.Listing, error] {
+	return t.scan(ctx, space, "", "", slot.Pinned)
+}
+
+// scan lists the records that have the flags in want. They are leases only if that says so.
+func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, prefix string, want slot.Word) iter.Seq2[store.Listing, error] {
+	mask := want | slot.Lease
 	return func(yield func(store.Listing, error) bool) {
 		for i := range t.shards {
 			s := &t.shards[i]

@@ -102,11 +102,25 @@ func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (v
 		if err := c.makeRoom(&allocRequest{place: p, word: slot.Pinned, size: c.recordAt(p).extent(), hasMemory: true}); err != nil {
 			return 0, err
 		}
-		c.pin(p)
+		c.setPin(p, slot.Pinned)
 	}
 	c.mark(p, c.load(p)|slot.Uses)
 	if expires := c.now.Add(x.TTL); x.Exact || expires > c.recordAt(p).expiry() {
 		c.changeExpiry(p, expires)
 	}
 	return version, nil
+}
+
+// Unpin lets a key's entry be evicted again, if it has the version.
+func (t *Table) Unpin(ctx context.Context, key store.Key, version uint64) (err error) {
+	var c change
+	if err := c.begin(ctx, t, &key, t.hash(&key), store.Forever); err != nil {
+		return err
+	}
+	defer c.unlock(&err)
+	c.settleTime()
+	if p := c.find(0); p != nowhere && c.version(p) == version {
+		c.setPin(p, 0)
+	}
+	return nil
 }

@@ -1,0 +1,101 @@
+package entry
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/larder/larder/store"
+)
+
+// Eviction clears away an entry that was invalidated, and a tag that no entry has
+// any more, but not if they are pinned. So when a table's pinned share runs out,
+// a sweep deletes such entries and unpins such tags.
+//
+// A write pins its tags before it stores its entry, so a sweep in between may
+// take them for unused. The writer therefore pins them again afterwards, and the
+// sweep looks again after it has unpinned. One of the two sees the other's work.
+
+// sweeper paces one process's sweeps.
+type sweeper struct {
+	needed atomic.Bool // this process has tried to pin a tag of a user's entry
+
+	mu        sync.Mutex
+	restUntil time.Time
+}
+
+// Refusals stay quick, since a sweep in vain is followed by a rest of about ten
+// times its length. Rests that add up to less than restCredit are skipped.
+const (
+	restPerRecord = 5 * time.Microsecond
+	restCredit    = time.Second
+)
+
+// RetryIfFull returns err unless that is ErrFull from a table. It then frees
+// what it can, and returns the result of retry.
+func (s *Store) RetryIfFull(ctx context.Context, err error, retry func() error) error {
+	if s.Table == nil || !errors.Is(err, store.ErrFull) || !s.sweeper.needed.Load() {
+		return err
+	}
+	s.sweeper.mu.Lock()
+	defer s.sweeper.mu.Unlock()
+	restLeft := time.Until(s.sweeper.restUntil)
+	if err = retry(); !errors.Is(err, store.ErrFull) || restLeft > 0 {
+		return err // another goroutine may just have swept
+	}
+	records := s.sweep(ctx)
+	if err = retry(); errors.Is(err, store.ErrFull) {
+		s.sweeper.restUntil = time.Now().Add(max(restLeft, -restCredit) + time.Duration(records)*restPerRecord)
+	}
+	return err
+}
+
+// sweep returns how many records it looked at. It ignores errors, since whatever
+// it fails to free is there for the next one.
+func (s *Store) sweep(ctx context.Context) (records int) {
+	unused := TagVersions{}
+	for l := range s.Table.ScanPinned(ctx, store.Tags) {
+		unused[l.Key] = l.Version
+	}
+	records = len(unused)
+	s.eachPinnedEntry(ctx, func(l *store.Listing, tags []Tag) {
+		records++
+		for _, tag := range tags {
+			delete(unused, TagKey(l.Key.Scope, tag.Name))
+		}
+	})
+	for key, version := range unused {
+		_ = s.Table.Unpin(ctx, key, version)
+	}
+	if len(unused) > 0 {
+		s.eachPinnedEntry(ctx, func(l *store.Listing, _ []Tag) { s.PinTagsAgain(ctx, l.Key.Scope, l.Meta) })
+	}
+	return records
+}
+
+// eachPinnedEntry calls f for those that are valid, and deletes the others.
+func (s *Store) eachPinnedEntry(ctx context.Context, f func(*store.Listing, []Tag)) {
+	for _, space := range []store.Space{store.Entries, store.Variants} {
+		for l := range s.Table.ScanPinned(ctx, space) {
+			var meta Meta
+			meta.Parse(l.Meta)
+			if valid, err := s.PeekTags(ctx, l.Key.Scope, meta.Tags, nil); valid || err != nil {
+				f(&l, meta.Tags)
+			} else {
+				_, _ = s.DeleteIf(ctx, l.Key, store.IfVersion, l.Version)
+			}
+		}
+	}
+}
+
+// PinTagsAgain follows the write of a pinned entry that has the given metadata.
+// Its tags had room a moment ago, so they may use what is kept in reserve.
+func (s *Store) PinTagsAgain(ctx context.Context, scope store.Scope, stored []byte) {
+	if !s.Remote && len(stored) > store.PlainMeta {
+		var meta Meta
+		meta.Parse(stored)
+		_, _ = s.ExtendTags(ctx, scope, meta.Tags, store.Extension{Pin: true, Reserved: true})
+	}
+}
