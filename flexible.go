@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
@@ -20,25 +19,17 @@ import (
 // are passed to Options.OnError. Up to 256 loads of a cache run in the background
 // at once; past that the old value serves, and a later read starts its reload.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	start := c.startTime()
-	hash, e := c.memoGet(key)
-	if e != nil && min(fresh, stale) >= time.Millisecond {
-		if v, ok := e.Value.(*V); ok && c.tryHit(e, min(e.FastUntil, staleAt(&e.Info, fresh)), opts) {
-			if mustCopy(e, opts) {
-				v = new(codec.For[V](c.codecs).Copy(v))
-			}
-			return *v, c.observe(ctx, start, "flexible", key, Hit, nil)
-		}
-	}
-	return flexible(ctx, c, start, key, hash, e, fresh, stale, load, opts)
-}
-
-func flexible[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
 	const op = "flexible"
-	l := &lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
-	if err := cmp.Or(c.checkNames(l.name), checkDuration("fresh", fresh), checkDuration("stale", stale)); err != nil {
-		return l.value, c.finish(ctx, start, op, l.name, Miss, err)
+	start := c.startTime()
+	if !c.isValidName(key) || min(fresh, stale) < time.Millisecond {
+		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("fresh", fresh), checkDuration("stale", stale)))
 	}
+	var v V
+	hit, p := tryHit(c, key, fresh, opts, &v)
+	if hit {
+		return v, c.observe(ctx, start, op, key, Hit, nil)
+	}
+	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
 	c.countRead(l.answersLoad())
 	if l.answersLoad() && (!l.found || !c.isStale(&l.Info, fresh)) {
@@ -51,12 +42,12 @@ func flexible[V any](ctx context.Context, c *Cache, start time.Time, key string,
 	if err != nil {
 		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	call.loadOne, call.stale = loader, stale
+	call.loadOne, call.stale = load, stale
 	if l.answersLoad() {
 		call.revalidate(ctx, l)
 		return l.value, c.observe(ctx, start, op, l.name, Stale, nil)
 	}
-	v, err := call.resolveOne(ctx, l)
+	v, err = call.resolveOne(ctx, l)
 	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
 
@@ -66,7 +57,7 @@ func staleAt(info *memo.Info, fresh time.Duration) store.Instant {
 }
 
 func (c *core) isStale(info *memo.Info, fresh time.Duration) bool {
-	return c.clock.Passed(int64(staleAt(info, fresh))) || c.isFuture(info.Written)
+	return c.clock.Passed(int64(staleAt(info, fresh))) || isFuture(info.Written, store.Instant(c.clock.Recent()))
 }
 
 // staleEntry is a version that this process is reloading, or has just tried to.

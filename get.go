@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/codec"
-	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
 )
 
@@ -16,27 +15,19 @@ import (
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
 	start := c.startTime()
-	hash, e := c.memoGet(key)
-	if e != nil {
-		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.ValidUntil, opts) {
-			if mustCopy(e, opts) {
-				v = new(codec.For[V](c.codecs).Copy(v))
-			}
-			return *v, true, c.observe(ctx, start, "get", key, Hit, nil)
-		}
+	var v V
+	hit, p := tryHit(c, key, untilExpiry, opts, &v)
+	if hit {
+		return v, true, c.observe(ctx, start, "get", key, Hit, nil)
 	}
-	return get[V](ctx, c, start, key, hash, e, opts)
-}
-
-func get[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, opts []Option) (V, bool, error) {
 	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
-		return *new(V), false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
+		return v, false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}
-	if c.table != nil && c.table.Lacks(hash) && c.intervalCount.Load() == 0 {
+	if p.last == nil && c.table != nil && c.table.Lacks(p.hash) && c.intervalCount.Load() == 0 {
 		c.count(store.Miss)
-		return *new(V), false, c.observe(ctx, start, "get", key, Miss, nil)
+		return v, false, c.observe(ctx, start, "get", key, Miss, nil)
 	}
-	l := lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
+	l := lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
 	outcome := l.conclude(ctx, c)
 	return l.value, l.found, c.finish(ctx, start, "get", key, outcome, l.err)

@@ -154,7 +154,7 @@ func (iv *interval[V]) turn(ctx context.Context) time.Duration {
 		iv.report(ctx, err)
 		return soon
 	}
-	if wait := last.dueIn(iv.c.core, iv.every, k.answersLoad()); wait > 0 {
+	if wait := last.dueIn(iv.every, k.answersLoad()); wait > 0 {
 		return min(wait, watchEvery)
 	}
 
@@ -174,7 +174,7 @@ func (iv *interval[V]) turn(ctx context.Context) time.Duration {
 		after.version, after.ended = last.version, store.Now()
 		iv.unwritten = &after
 	}
-	return min(after.dueIn(iv.c.core, iv.every, true), watchEvery)
+	return min(after.dueIn(iv.every, true), watchEvery)
 }
 
 // dueInIfUnchanged returns how long it is until the next run, if the entry that
@@ -191,7 +191,7 @@ func (iv *interval[V]) dueInIfUnchanged(ctx context.Context) time.Duration {
 	if version == 0 || !valid || err != nil {
 		return 0
 	}
-	return last.dueIn(iv.c.core, iv.every, true)
+	return last.dueIn(iv.every, true)
 }
 
 // lastRun is readSchedule, but keeps this worker to the pace if the store does not.
@@ -223,7 +223,7 @@ func (iv *interval[V]) keepAlive(ctx context.Context) time.Duration {
 	if !l.found || !l.Pinned {
 		return iv.beat()
 	}
-	if iv.maxAge != Forever && iv.c.isFuture(l.Written) {
+	if iv.maxAge != Forever && isFuture(l.Written, store.Now()) {
 		_, _ = s.DeleteIf(ctx, key, store.IfVersion, l.Version) // it may be older than MaxAge
 		return iv.beat()
 	}

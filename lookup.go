@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/codec"
-	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
@@ -24,44 +23,10 @@ import (
 //     a write or a delete by either release reaches both.
 //  4. If the store is down, its fallback.
 
-// memoGet returns a key's hash, and its entry in the memo, valid or not, or nil.
-func (c *Cache) memoGet(name string) (uint64, *memo.Entry) {
-	hash := c.hash(name)
-	if c.table != nil {
-		c.table.Prefetch(hash) // a hit checks its stamp there, and a miss looks there next
-	}
-	return hash, c.memo.Get(hash, string(c.scope), name)
-}
-
-// tryHit is the hit path. It reports whether a memo entry's value can be used,
-// which it can before until, and if so counts the hit.
-func (c *core) tryHit(e *memo.Entry, until store.Instant, opts []Option) bool {
-	if e.Sharing == codec.Opaque && !isReadOnly(opts) {
-		return false
-	}
-	if !c.clock.Within(cpu.Ticks(), int64(e.FastFrom), int64(until)) {
-		if store.Instant(c.clock.Recent()) < e.FastFrom || c.clock.Passed(int64(until)) {
-			return false
-		}
-	}
-	if !e.Stamp.Valid() || e.HasOthers && !e.UseOthers() {
-		return false
-	}
-	e.Stamp.Use()
-	c.count(store.Hit)
-	return true
-}
-
-// mustCopy reports whether the caller needs a deep copy of a memo entry's value.
-func mustCopy(e *memo.Entry, opts []Option) bool {
-	return e.Sharing != codec.Immutable && !isReadOnly(opts)
-}
-
 // lookup is the reading of one key as a V.
 type lookup[V any] struct {
+	probe
 	name     string
-	hash     uint64
-	last     *memo.Entry // the key's entry in the memo, valid or not, or nil
 	readOnly bool
 
 	value V
@@ -78,7 +43,8 @@ type lookup[V any] struct {
 // reset readies l to look up a key.
 func (l *lookup[V]) reset(c *Cache, name string, readOnly bool) {
 	*l = lookup[V]{name: name, readOnly: readOnly}
-	l.hash, l.last = c.memoGet(name)
+	l.hash = c.hashAndPrefetch(name)
+	l.last = c.memo.Get(l.hash, string(c.scope), name)
 }
 
 // buffers holds the bytes of a value on their way to or from a store.
@@ -86,7 +52,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // read looks up one key.
 func (l *lookup[V]) read(ctx context.Context, c *Cache) {
-	if l.readMemo(c) {
+	if l.readMemo(c) || c.table != nil && c.table.Lacks(l.hash) {
 		return
 	}
 	buffer := buffers.Get().(*[]byte)
@@ -288,9 +254,7 @@ const clockSlack = 2 * time.Second
 
 // isFuture reports whether the clock has been set back since t. How long ago t
 // was is then unknown, so whatever depends on that is taken to be due.
-func (c *core) isFuture(t store.Instant) bool {
-	return t.Add(-clockSlack) > store.Instant(c.clock.Recent())
-}
+func isFuture(t, now store.Instant) bool { return t.Add(-clockSlack) > now }
 
 func (c *core) countRead(found bool) {
 	if found {

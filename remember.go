@@ -37,25 +37,17 @@ import (
 //
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	start := c.startTime()
-	hash, e := c.memoGet(key)
-	if e != nil && ttl >= time.Millisecond {
-		if v, ok := e.Value.(*V); ok && c.tryHit(e, e.FastUntil, opts) {
-			if mustCopy(e, opts) {
-				v = new(codec.For[V](c.codecs).Copy(v))
-			}
-			return *v, c.observe(ctx, start, "remember", key, Hit, nil)
-		}
-	}
-	return remember(ctx, c, start, key, hash, e, ttl, load, opts)
-}
-
-func remember[V any](ctx context.Context, c *Cache, start time.Time, key string, hash uint64, last *memo.Entry, ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
 	const op = "remember"
-	l := &lookup[V]{name: key, hash: hash, last: last, readOnly: isReadOnly(opts)}
-	if !c.isValidName(l.name) || ttl < time.Millisecond {
-		return l.value, c.finish(ctx, start, op, l.name, Miss, cmp.Or(c.checkNames(l.name), checkDuration("the ttl", ttl)))
+	start := c.startTime()
+	if !c.isValidName(key) || ttl < time.Millisecond {
+		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
+	var v V
+	hit, p := tryHit(c, key, untilRefresh, opts, &v)
+	if hit {
+		return v, c.observe(ctx, start, op, key, Hit, nil)
+	}
+	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
 	c.countRead(l.answersLoad())
 	if l.answersLoad() && (!l.found || !c.shouldRefreshEarly(&l.Info)) {
@@ -65,8 +57,8 @@ func remember[V any](ctx context.Context, c *Cache, start time.Time, key string,
 	if err != nil {
 		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	call.loadOne = loader
-	v, err := call.resolveOne(ctx, l)
+	call.loadOne = load
+	v, err = call.resolveOne(ctx, l)
 	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
 
@@ -247,11 +239,14 @@ func (call *loadCall[V]) loadOnce(ctx context.Context, pending []*pendingKey[V])
 
 // takeResult gives a key what came of its round, and reports whether that is an answer.
 func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error) {
-	switch r, own := k.key.Result(), k.key.Ran(); r.Outcome {
+	r, own := k.key.Result(), k.key.Ran()
+	original, isV := r.Original.(*V)
+	switch r.Outcome {
 	case load.Loaded:
 		// The loading caller decodes too, so that a miss and a hit agree.
 		k.value, err = call.plan.Decode(r.Value, r.Format, 0)
-		if k.found = err == nil; own {
+		k.found = err == nil
+		if own {
 			return true, call.c.fail(call.request.Op, k.name, err)
 		}
 		return k.found, nil // another caller's type may differ
@@ -264,11 +259,10 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 		if !own {
 			return false, nil
 		}
-		v, isValue := r.Own.(*V)
-		if !isValue {
+		if !isV {
 			return false, r.Err
 		}
-		k.value, k.found = *v, true
+		k.value, k.found = *original, true
 		return true, nil
 	case load.Failed:
 		return false, r.Err
@@ -325,18 +319,10 @@ func (call *loadCall[V]) afterFailure(ctx context.Context, pending []*pendingKey
 // It changes nothing in the call, since a loader may overrun its caller.
 func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Result, error) {
 	call.c.count(store.Load)
-	results := make([]load.Result, len(names))
 	if call.loadMany == nil {
-		switch v, err := call.loadOne(ctx); {
-		case err == nil:
-			call.encode(v, &results[0])
-		case errors.Is(err, ErrNotFound):
-			results[0] = load.Result{Outcome: load.Absent, TTL: call.missTTL, Err: err}
-		default:
-			return nil, err
-		}
-		return results, nil
+		return call.resultOf(call.loadOne(ctx))
 	}
+	results := make([]load.Result, len(names))
 	values, err := call.loadMany(ctx, slices.Clone(names))
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
@@ -347,7 +333,7 @@ func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Resul
 			// It does not say which key is gone, so the old values go but nothing is remembered.
 			results[i] = load.Result{Outcome: load.Private, Err: err}
 		case ok:
-			call.encode(v, &results[i])
+			call.encode(&v, &results[i])
 		default:
 			results[i] = load.Result{Outcome: load.Absent, TTL: call.missTTL}
 		}
@@ -355,27 +341,45 @@ func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Resul
 	return results, nil
 }
 
+// resultOf turns what a loader of one key returned into what Load returns.
+func (call *loadCall[V]) resultOf(v V, err error) ([]load.Result, error) {
+	if errors.Is(err, ErrNotFound) {
+		return []load.Result{{Outcome: load.Absent, TTL: call.missTTL, Err: err}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	one := &struct { // in one allocation
+		results [1]load.Result
+		value   V
+	}{value: v}
+	call.encode(&one.value, &one.results[0])
+	return one.results[:], nil
+}
+
 // encode makes the result for a loaded value.
-func (call *loadCall[V]) encode(v V, r *load.Result) {
-	if r.TTL, r.Err = call.ttlOf(v, call.request.TTL); r.TTL == 0 {
-		r.Outcome, r.Own = load.Private, new(v)
+func (call *loadCall[V]) encode(v *V, r *load.Result) {
+	r.Original = v
+	if r.TTL, r.Err = call.ttlOf(*v, call.request.TTL); r.TTL == 0 {
+		r.Outcome = load.Private
 		return
 	}
 	if call.stale != 0 {
 		r.Fresh, r.TTL = r.TTL, entry.AddTTL(r.TTL, call.stale)
 	}
 	if call.tagsFrom != nil {
-		r.Tags, r.Err = call.tagsOf(call.c, v)
+		r.Tags, r.Err = call.tagsOf(call.c, *v)
 		r.Tags = slices.DeleteFunc(r.Tags, func(tag string) bool { return slices.Contains(call.tags, tag) })
 	}
 	if r.Err == nil {
 		buffer := buffers.Get().(*[]byte)
-		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], v)
+		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], *v)
 		r.Value = append(make([]byte, 0, len(*buffer)+load.SpareBytes), *buffer...)
 		buffers.Put(buffer)
 	}
-	if r.Outcome = load.Loaded; r.Err != nil {
-		r.Outcome, r.Own = load.Unstorable, new(v)
+	r.Outcome = load.Loaded
+	if r.Err != nil {
+		r.Outcome = load.Unstorable
 	}
 }
 
@@ -391,8 +395,8 @@ func (c *core) earliestRefresh(info *memo.Info) store.Instant {
 // XFetch rule of Vattani, Chierichetti and Lowenstein.
 func (c *core) shouldRefreshEarly(info *memo.Info) bool {
 	now := store.Instant(c.clock.Recent())
-	if now < info.Written.Add(-clockSlack) {
-		return true // see isFuture
+	if isFuture(info.Written, now) {
+		return true
 	}
 	if info.Took == 0 || c.options.Beta == 0 || now < c.earliestRefresh(info) {
 		return false

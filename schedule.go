@@ -65,10 +65,10 @@ func (s *schedule) next(every, took time.Duration, err error) schedule {
 }
 
 // dueIn returns how long it is until the next run, or zero or less if that is due.
-func (s *schedule) dueIn(c *core, every time.Duration, hasValue bool) time.Duration {
-	wait := every - time.Duration(s.Took)
+func (s *schedule) dueIn(every time.Duration, hasValue bool) time.Duration {
+	wait, now := every-time.Duration(s.Took), store.Now()
 	switch {
-	case s.ended == 0 || c.isFuture(s.ended):
+	case s.ended == 0 || isFuture(s.ended, now):
 		return 0
 	case s.Failures > 0:
 		// The wait doubles with each failure, up to half a period.
@@ -76,7 +76,7 @@ func (s *schedule) dueIn(c *core, every time.Duration, hasValue bool) time.Durat
 	case !hasValue && !s.NotFound:
 		return 0
 	}
-	return min(s.ended.Add(wait).Sub(store.Now()), wait)
+	return min(s.ended.Add(wait).Sub(now), wait)
 }
 
 func (s *schedule) describe(key store.Key) IntervalInfo {

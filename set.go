@@ -17,14 +17,12 @@ import (
 // under way. If v is refused, the key's old value is removed, since it is out of date.
 func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) error {
 	start := c.startTime()
-	w := pendingWrite{name: key, hash: c.hash(key)}
+	w := pendingWrite{name: key}
 	if raw, ok := any(v).([]byte); ok && raw != nil && len(opts) == 0 && ttl >= time.Millisecond && c.isValidName(key) {
 		// Plain bytes need no encoding, no metadata and so no buffer.
-		w.Value, w.TTL = raw, ttl
+		w.hash, w.Value, w.TTL = c.hash(key), raw, ttl
 	} else {
-		if c.table != nil {
-			c.table.Prefetch(w.hash) // it arrives while the value is encoded
-		}
+		w.hash = c.hashAndPrefetch(key)
 		w.buffer = buffers.Get().(*[]byte)
 		defer buffers.Put(w.buffer)
 		var s settings[V]
@@ -88,6 +86,8 @@ type pendingWrite struct {
 	buffer *[]byte // holds the Value and the Meta; nil if there is to be no Meta
 	tags   []string
 	err    error // why it cannot be made
+
+	oldTags []entry.Tag // for Update, those of the entry that it read, which must still be valid
 }
 
 // prepare is the part of a write that runs the caller's code.
@@ -108,25 +108,46 @@ func (s *settings[V]) prepare(c *Cache, w *pendingWrite, v V, ttl time.Duration)
 	w.Value, w.Format, w.err = codec.For[V](c.codecs).Append((*w.buffer)[:0], v)
 }
 
-// addMeta records the versions of the write's tags. It reports whether the write is to be made.
-func (c *Cache) addMeta(ctx context.Context, w *pendingWrite) bool {
-	if w.err != nil || w.TTL == 0 {
-		return false
-	}
-	if w.buffer == nil {
-		return true
-	}
+func (w *pendingWrite) isToBeMade() bool { return w.err == nil && w.TTL != 0 }
+
+// addMeta records the versions of the write's tags.
+func (c *Cache) addMeta(ctx context.Context, w *pendingWrite) (err error) {
 	var meta entry.Meta
 	if len(w.tags) > 0 {
-		meta.Tags, w.err = c.store.EnsureTags(ctx, c.scope, w.tags, store.Extension{TTL: w.TTL, Pin: w.Pinned})
+		meta.Tags, err = c.store.EnsureTags(ctx, c.scope, w.tags, store.Extension{TTL: w.TTL, Pin: w.Pinned})
 	}
 	*w.buffer = meta.AppendTo(w.Value, w.Format)
 	w.Meta = (*w.buffer)[len(w.Value):]
-	return w.err == nil
+	return err
 }
 
-// put sends a write to the store, and reports whether its condition held.
-func (c *Cache) put(ctx context.Context, w *pendingWrite) (stored bool, err error) {
+// put makes a write, and reports whether its condition held.
+func (c *Cache) put(ctx context.Context, w *pendingWrite) (bool, error) {
+	stored, err := c.putOnce(ctx, w)
+	if err != nil {
+		err = c.store.RetryIfFull(ctx, err, func() (err error) {
+			stored, err = c.putOnce(ctx, w)
+			return err
+		})
+	}
+	return stored, err
+}
+
+// putOnce sets w.err if it fails before the store has seen the write.
+func (c *Cache) putOnce(ctx context.Context, w *pendingWrite) (stored bool, err error) {
+	if w.buffer != nil {
+		if w.err = c.addMeta(ctx, w); w.err != nil {
+			return false, w.err
+		}
+	}
+	// An Invalidate leaves the old entry's version as it is, so its tags are checked
+	// again, after the new ones are recorded. One that comes later still reaches those.
+	if len(w.oldTags) > 0 {
+		if valid, err := c.store.PeekTags(ctx, c.scope, w.oldTags, nil); !valid {
+			return false, err
+		}
+	}
+
 	var version uint64
 	if c.table != nil {
 		version, err = c.table.Write(ctx, c.scope, w.name, w.hash, &w.Write) // the table counts it
@@ -136,15 +157,17 @@ func (c *Cache) put(ctx context.Context, w *pendingWrite) (stored bool, err erro
 	if version != 0 || err != nil && !errors.Is(err, store.ErrConflict) {
 		c.loads.Wrote(c.scope, w.name)
 	}
+	if version != 0 && w.Pinned {
+		c.store.PinTagsAgain(ctx, c.scope, w.Meta)
+	}
 	return version != 0, err
 }
 
 // set makes a write, or else removes the value that it was to replace.
-func (c *Cache) set(ctx context.Context, w *pendingWrite) error {
-	err := w.err
-	if c.addMeta(ctx, w) {
-		// A store that is down sees to the old value itself.
-		if _, err = c.put(ctx, w); err == nil || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrClosed) {
+func (c *Cache) set(ctx context.Context, w *pendingWrite) (err error) {
+	if w.isToBeMade() {
+		// A store that is down sees to the old value itself, if it was given the write.
+		if _, err = c.put(ctx, w); err == nil || w.err == nil && errors.Is(err, ErrUnavailable) {
 			return err
 		}
 	}
@@ -159,7 +182,7 @@ func (c *Cache) set(ctx context.Context, w *pendingWrite) error {
 // add makes a write that must find no value. An entry in its way does not count
 // if it was invalidated, or only stands for the lack of a value.
 func (c *Cache) add(ctx context.Context, w *pendingWrite) (stored bool, err error) {
-	if !c.addMeta(ctx, w) {
+	if !w.isToBeMade() {
 		return false, w.err
 	}
 	w.If = store.IfAbsent

@@ -81,20 +81,18 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 
 // replace makes a write if the key's entry is still old, and reports whether it was.
 func (c *Cache) replace(ctx context.Context, old *entry.Record, w *pendingWrite) (bool, error) {
-	toStore := c.addMeta(ctx, w)
-	if w.err != nil {
-		return false, w.err
-	}
-	// An Invalidate leaves the entry's version as it is, so the old tags are checked
-	// again, after the new ones are recorded. One that comes later still reaches those.
 	if old.HasValue() {
-		if valid, err := c.store.PeekTags(ctx, c.scope, old.Parsed.Tags, nil); !valid {
-			return false, err
-		}
+		w.oldTags = old.Parsed.Tags
 	}
-	if toStore {
+	switch {
+	case w.err != nil:
+		return false, w.err
+	case w.isToBeMade():
 		w.If, w.Match = store.IfVersion, old.Version
 		return c.put(ctx, w)
+	}
+	if valid, err := c.store.PeekTags(ctx, c.scope, w.oldTags, nil); !valid {
+		return false, err
 	}
 	deleted, err := c.store.DeleteIf(ctx, c.key(store.Entries, w.name), store.IfVersion, old.Version)
 	if deleted {

@@ -32,7 +32,11 @@ func (g *Group) hash(key store.Key) uint64 {
 // joinOrStart joins the load in progress, unless the key was written after that
 // began, and otherwise starts a flight.
 func (op *Op) joinOrStart(ctx context.Context, k *Key) {
-	own := &attempt{Key: k.Key}
+	own := &op.oneFlight
+	if len(op.keys) > 1 {
+		own = new(attempt)
+	}
+	own.Key = k.Key
 	own.Data.op, own.Data.key, own.Data.base = op, k, k.Lineage
 	k.flight, k.mode, k.result, k.loading = own, lead, nil, false
 	if k.Alone {

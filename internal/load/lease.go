@@ -86,7 +86,7 @@ func (op *Op) goWithoutLease(ctx context.Context, f *attempt, cause error) {
 // The entry is read under the lease. Otherwise: A decides to refresh, B deletes
 // the key, A takes the lease, and its result revives the deleted variants.
 func (op *Op) lineageToKeep(ctx context.Context, k *Key) uint64 {
-	if !k.Refresh || k.Space == store.Variants {
+	if !k.Refresh || k.Seen == 0 || k.Space == store.Variants {
 		return k.Lineage
 	}
 	var r entry.Record

@@ -97,9 +97,10 @@ type Op struct {
 	stopRenewal func()
 	loader      loaderContext
 
-	// A load of one key needs no further allocation for Names and led.
-	oneName [1]string
-	oneLed  [1]*attempt
+	// A load of one key needs no further allocation for these.
+	oneName   [1]string
+	oneLed    [1]*attempt
+	oneFlight attempt
 }
 
 // Begin joins or starts a flight for each key, and takes the leases that are
@@ -161,7 +162,7 @@ func mayLoad(f *attempt) bool { return f.Data.state == leased || f.Data.state ==
 // run calls the loader, and then Commit or Abandon.
 func (op *Op) run(ctx context.Context, loader Loader) error {
 	defer op.Abandon(ctx, nil) // in case the loader panics or exits
-	results, err := loader.Load(op.loaderContext(ctx), op.Names)
+	results, err := loader.Load(op.LoaderContext(ctx), op.Names)
 	if err != nil {
 		op.Abandon(ctx, err)
 		return err
@@ -181,7 +182,7 @@ func (op *Op) Commit(ctx context.Context, results []Result) {
 		r := &results[i]
 		f.Data.result, f.Data.took = r, took
 		longest = max(longest, r.TTL)
-		if r.Own != nil {
+		if r.Original != nil && r.Err != nil {
 			f.Data.storeErr = r.Err
 		}
 		op.notify(ctx, f, r.Err)
@@ -227,6 +228,9 @@ func (op *Op) store(ctx context.Context, f *attempt) {
 		}
 		w.If, w.Match = store.IfLeased, token
 		_, err = s.Set(ctx, f.Key, w)
+		if w.Pinned {
+			s.PinTagsAgain(ctx, op.scope, w.Meta)
+		}
 	}
 	if err != nil {
 		f.Data.storeErr = err

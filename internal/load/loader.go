@@ -27,7 +27,8 @@ type loaderContext struct {
 
 type loaderKey struct{}
 
-func (op *Op) loaderContext(ctx context.Context) context.Context {
+// LoaderContext returns the context for the loader of Names.
+func (op *Op) LoaderContext(ctx context.Context) context.Context {
 	l := &op.loader
 	l.Context, l.op, l.outer, l.flights = ctx, op, enclosingLoad(ctx), op.led
 	return l

@@ -144,8 +144,10 @@ type Result struct {
 	TTL     time.Duration
 	Fresh   time.Duration // for Flexible, the part of TTL before the value is stale
 	Tags    []string      // beyond the call's
-	Own     any           // the loader's value as it was, if it is Private or Unstorable
 	Err     error
+
+	// Original points to the loader's value as it was, if it gave one.
+	Original any
 }
 
 var errOwnKey = errors.New("a load asked for the key that it is loading")

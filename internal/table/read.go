@@ -38,13 +38,25 @@ func (t *Table) Prefetch(hash uint64) {
 // is usable and has no entry with the hash. If it reports false, ask Read.
 func (t *Table) Lacks(hash uint64) bool {
 	s, want := t.shardOf(hash), slot.FingerprintOf(hash)
-	for b, probes := s.home(hash), 0; probes < 4 && s.buckets[b].Find(0, want) == slot.PerBucket; probes++ {
-		if !s.buckets[b].Overflow().Has(want) {
+	for b, probes := s.home(hash), 0; probes < 4; b, probes = s.after(b, hash), probes+1 {
+		bucket := &s.buckets[b]
+		if i := bucket.Find(0, want); i < slot.PerBucket {
+			t.prefetchRecord(bucket.Load(i).Address())
+			break
+		}
+		if !bucket.Overflow().Has(want) {
 			return t.ended.Load() == nil
 		}
-		b = s.after(b, hash)
 	}
 	return false
+}
+
+// prefetchRecord starts to bring in the first blocks of a record, side by side.
+func (t *Table) prefetchRecord(address uint32) {
+	for block := range uint32(3) {
+		r, _ := t.inPage(address + block)
+		prefetch(r)
+	}
 }
 
 // GetMany implements store.Store.
