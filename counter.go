@@ -20,18 +20,30 @@ func (c *Cache) Increment(ctx context.Context, key string, by int64, ttl time.Du
 	if !c.isValidName(key) || ttl < time.Millisecond {
 		return 0, c.finish(ctx, start, op, key, Done, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
+	sum, err := c.increment(ctx, key, by, ttl)
+	if err != nil {
+		err = c.store.RetryIfFull(ctx, err, func() (err error) {
+			sum, err = c.increment(ctx, key, by, ttl)
+			return err
+		})
+	}
+	return sum, c.finish(ctx, start, op, key, Done, err)
+}
+
+func (c *Cache) increment(ctx context.Context, name string, by int64, ttl time.Duration) (int64, error) {
 	var expectedMeta []byte
 	for {
-		sum, err := c.store.Increment(ctx, c.key(store.Entries, key), by, ttl, expectedMeta)
+		sum, err := c.store.Increment(ctx, c.key(store.Entries, name), by, ttl, expectedMeta)
 		if err == nil {
-			c.wrote(key)
-			return sum, c.observe(ctx, start, op, key, Done, nil)
+			c.wrote(name)
+			c.store.PinTagsAgain(ctx, c.scope, expectedMeta)
+			return sum, nil
 		}
 		for errors.Is(err, store.ErrConflict) {
-			expectedMeta, err = c.prepareCounter(ctx, key, ttl)
+			expectedMeta, err = c.prepareCounter(ctx, name, ttl)
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return 0, c.finish(ctx, start, op, key, Done, err)
+			return 0, err
 		}
 	}
 }

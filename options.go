@@ -127,8 +127,7 @@ func Timeout(d time.Duration) Option { return Option{kind: timeoutOption, durati
 func MaxAge(d time.Duration) Option { return Option{kind: maxAgeOption, duration: d} }
 
 // Pinned keeps what Set, SetMany, Add or Update stores from being evicted, so
-// the call can get ErrFull. The entry still expires. If it has Tags they are pinned
-// too, and neither Delete nor Invalidate frees all of its room before its ttl.
+// the call can get ErrFull. The entry still expires, and its Tags are pinned too.
 func Pinned() Option { return Option{kind: pinnedOption} }
 
 // ReadOnly promises that the caller will not change the result, so that it can

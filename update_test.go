@@ -140,6 +140,64 @@ func TestTaggedPinnedEntriesGiveTheirRoomBackAtTheirTTLOrAtAFlush(t *testing.T) 
 	})
 }
 
+func TestTaggedPinnedEntriesThatAreGoneKeepNoRoom(t *testing.T) {
+	pinned := func(key string) []larder.Option { return []larder.Option{larder.Pinned(), larder.Tags(key)} }
+	writes := map[string]func(p *pair, key string) error{
+		"Set": func(p *pair, key string) error { return larder.Set(p.ctx, p.a, key, 1, larder.Forever, pinned(key)...) },
+		"Add": func(p *pair, key string) error {
+			_, err := larder.Add(p.ctx, p.a, key, 1, larder.Forever, pinned(key)...)
+			return err
+		},
+		"Update": func(p *pair, key string) error {
+			_, err := larder.Update(p.ctx, p.a, key, larder.Forever, func(int, bool) (int, error) { return 1, nil }, pinned(key)...)
+			return err
+		},
+		"Increment": func(p *pair, key string) error {
+			must(p, larder.Set(p.ctx, p.a, key, 0, larder.Forever, larder.Tags(key)))
+			_, err := p.a.Increment(p.ctx, key, 1, larder.Forever)
+			return err
+		},
+	}
+	removals := map[string]func(*larder.Cache, context.Context, ...string) error{
+		"Delete": (*larder.Cache).Delete, "Invalidate": (*larder.Cache).Invalidate,
+	}
+	for writeName, write := range writes {
+		for removalName, remove := range removals {
+			t.Run(writeName+" and "+removalName, func(t *testing.T) {
+				inPair(t, func(p *pair) {
+					must(p, write(p, "kept"))
+					for _, key := range numbered(2000) {
+						must(p, write(p, key))
+						must(p, remove(p.b, p.ctx, key))
+					}
+					p.flood()
+					kept, _, err := larder.Get[int](p.ctx, p.b, "kept")
+					must(p, err)
+					wantEqual(p, kept, 1)
+				})
+			})
+		}
+	}
+}
+
+func TestReclaimingPinnedRoomSparesTheTagOfAWriteUnderWay(t *testing.T) {
+	inPair(t, func(p *pair) {
+		must(p, larder.Set(p.ctx, p.a, "plain", "v", time.Hour, larder.Tags("t")))
+		// The tag is pinned by now, and its entry is not yet stored.
+		p.faults.before(func(context.Context) error {
+			for _, key := range numbered(1000) {
+				must(p, larder.Set(p.ctx, p.a, key, "v", time.Hour, larder.Pinned(), larder.Tags(key)))
+				must(p, p.a.Delete(p.ctx, key))
+			}
+			return nil
+		}, "Set")
+		must(p, larder.Set(p.ctx, p.b, "k", "v", time.Hour, larder.Pinned(), larder.Tags("t")))
+		tag, _, err := p.store.Peek(p.ctx, store.Key{Space: store.Tags, Name: "t"})
+		must(p, err)
+		wantEqual(p, tag.Pinned, true)
+	})
+}
+
 func TestAnUpdateThatIsNotToBeStoredRemovesTheValue(t *testing.T) {
 	inPair(t, func(p *pair) {
 		must(p, larder.Set(p.ctx, p.a, "k", "valid", time.Hour))
