@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/external"
+	"github.com/larder/larder/internal/load"
 )
 
 func init() {
@@ -82,6 +83,31 @@ func (x externalCache) Load(ctx context.Context, r external.Request, loader exte
 		return external.Entry{}, nil // a Go worker's load found that there is no such thing
 	}
 	return external.Entry{Value: value, Found: err == nil}, err
+}
+
+func (x externalCache) TryLead(ctx context.Context, r external.Request) (context.Context, func(external.Loader)) {
+	var loader external.Loader
+	call, err := x.newCall(r, func(ctx context.Context) (any, time.Duration, error) { return loader(ctx) })
+	if err != nil {
+		return nil, nil
+	}
+	var l lookup[any]
+	if x.read(ctx, &l, r.Key); l.answersLoad() || l.err != nil || l.onFallback {
+		return nil, nil
+	}
+	key := &load.Key{Key: l.storeKey(x.c), Seen: l.Version, Lineage: l.Base, Refresh: true}
+	op, err := x.c.loads.Begin(ctx, &call.request, []*load.Key{key})
+	if err != nil || len(op.Names) == 0 {
+		return nil, nil
+	}
+	return op.LoaderContext(ctx), func(answer external.Loader) {
+		loader = answer
+		if results, err := call.Load(ctx, op.Names); err != nil {
+			op.Abandon(ctx, err)
+		} else {
+			op.Commit(ctx, results)
+		}
+	}
 }
 
 func (x externalCache) Refresh(ctx context.Context, r external.Request, version uint64, loader external.Loader) error {

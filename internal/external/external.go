@@ -29,6 +29,11 @@ type Cache interface {
 	// Load follows a Lookup that missed, and returns the key's value.
 	Load(ctx context.Context, r Request, load Loader) (Entry, error)
 
+	// TryLead is the start of Load, if this caller wins the key's lease at once.
+	// It returns the loader's context, and a function that must be called with
+	// the loader. Otherwise it returns nil, and Load must follow.
+	TryLead(ctx context.Context, r Request) (loading context.Context, finish func(Loader))
+
 	// Refresh follows a Lookup that found a version due. It runs load only if
 	// no other worker is doing so, and waits for none.
 	Refresh(ctx context.Context, r Request, version uint64, load Loader) error

@@ -22,6 +22,8 @@ type Steps struct {
 	result chan result          // the caller's answer to turn
 	done   chan struct{}        // closed once entry and err are set
 
+	finish func(Loader) // from Cache.TryLead; with it, the fields above are not used
+
 	loading context.Context // from turn, until the caller has answered
 	entry   Entry
 	err     error
@@ -49,14 +51,28 @@ type Failure string
 
 func (f Failure) Error() string { return string(f) }
 
-// Begin starts call. A parent is the load whose loader is the caller, or nil.
-func Begin(parent *Steps, call func(context.Context, Loader) (Entry, error)) *Steps {
-	ctx := context.Background()
-	if parent != nil && parent.loading != nil {
-		// The context's values tell the cache which loads this one is inside.
-		ctx = context.WithoutCancel(parent.loading)
+// BeginLoad begins to load a missing key. A parent is the load whose loader is the
+// caller, or nil. Mostly nobody else is loading the key. No goroutine is needed
+// then, and the caller's thread is spared four slow hand-overs.
+func BeginLoad(parent *Steps, c Cache, r Request) *Steps {
+	if loading, finish := c.TryLead(parent.inside(), r); loading != nil {
+		return &Steps{loading: loading, finish: finish}
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	return Begin(parent, func(ctx context.Context, load Loader) (Entry, error) { return c.Load(ctx, r, load) })
+}
+
+// inside returns a context whose values tell the cache which loads are around
+// one that the loader of s begins.
+func (s *Steps) inside() context.Context {
+	if s == nil || s.loading == nil {
+		return context.Background()
+	}
+	return context.WithoutCancel(s.loading)
+}
+
+// Begin starts any call. A parent is as for BeginLoad.
+func Begin(parent *Steps, call func(context.Context, Loader) (Entry, error)) *Steps {
+	ctx, cancel := context.WithCancel(parent.inside())
 	s := &Steps{cancel: cancel, turn: make(chan context.Context), result: make(chan result, 1), done: make(chan struct{})}
 	go s.run(ctx, call)
 	return s
@@ -93,6 +109,9 @@ func (s *Steps) Await(limit time.Duration) State {
 	if s.loading != nil {
 		return Turn
 	}
+	if s.finish != nil {
+		return Done
+	}
 	select {
 	case s.loading = <-s.turn:
 		return Turn
@@ -128,12 +147,19 @@ func (s *Steps) Abandon() {
 	// A loader that took its turn and never answered has failed. Saying so makes
 	// the next attempt back off, where a cancellation would not.
 	s.Fail("the script ended or timed out during the load")
-	s.cancel()
-	<-s.done
+	if s.finish == nil {
+		s.cancel()
+		<-s.done
+	}
 }
 
 func (s *Steps) answer(r result) {
 	s.loading = nil
+	if s.finish != nil {
+		s.finish(func(context.Context) (any, time.Duration, error) { return r.value, r.ttl, r.err })
+		s.entry, s.err = Entry{Value: r.value, Found: r.err == nil}, r.err
+		return
+	}
 	s.result <- r
 	<-s.done
 }

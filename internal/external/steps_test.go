@@ -22,9 +22,7 @@ func newCache(t *testing.T) (*larder.Cache, external.Cache) {
 }
 
 func begin(t *testing.T, c external.Cache, parent *external.Steps) *external.Steps {
-	s := external.Begin(parent, func(ctx context.Context, load external.Loader) (external.Entry, error) {
-		return c.Load(ctx, external.Request{Key: "key"}, load)
-	})
+	s := external.BeginLoad(parent, c, external.Request{Key: "key"})
 	t.Cleanup(s.Abandon)
 	return s
 }

@@ -24,11 +24,11 @@ type Load struct{ steps *external.Steps }
 // Load begins to load a missing key or, given the version that is due, to refresh it.
 func (c *Cache) Load(key string, tags []string, parent *Load, due uint64, stale Seconds) *Load {
 	r := external.Request{Key: ownName(key), Tags: ownNames(tags), Stale: stale.duration()}
+	if due == 0 {
+		return &Load{external.BeginLoad(stepsOf(parent), c.external, r)}
+	}
 	return begin(parent, func(ctx context.Context, load external.Loader) (external.Entry, error) {
-		if due != 0 {
-			return external.Entry{}, c.external.Refresh(ctx, r, due, load)
-		}
-		return c.external.Load(ctx, r, load)
+		return external.Entry{}, c.external.Refresh(ctx, r, due, load)
 	})
 }
 
@@ -60,11 +60,14 @@ type intervalID struct {
 }
 
 func begin(parent *Load, call func(context.Context, external.Loader) (external.Entry, error)) *Load {
-	var outer *external.Steps
-	if parent != nil {
-		outer = parent.steps
+	return &Load{external.Begin(stepsOf(parent), call)}
+}
+
+func stepsOf(l *Load) *external.Steps {
+	if l == nil {
+		return nil
 	}
-	return &Load{external.Begin(outer, call)}
+	return l.steps
 }
 
 // Await waits for one slice. It returns False while another worker is loading,
