@@ -189,7 +189,7 @@ func (w *worker) read(random *rand.Rand) {
 	}
 	era, floor := w.model.era.Load(), w.model.acknowledged[key].Load()
 	got, found, err := larder.Get[int64](context.Background(), w.scope(key), "k")
-	// After a loss, Get may return what Redis has brought back.
+	// After a loss, Get may return what Redis has brought back, until its remover notices.
 	if w.succeeded(err) && found && got < floor && !w.isTiered() && era == 0 && w.model.era.Load() == 0 {
 		w.Errorf("key %d is %d, though the removal of what is older than %d was acknowledged", key, got, floor)
 	}
@@ -266,7 +266,11 @@ func (w *worker) awaitRecovery() {
 // check runs when nobody writes and everybody has recovered.
 func (w *worker) check() {
 	for key := range keys {
-		if got, want := w.remember(key, 0), w.model.origin[key].Load(); got != want {
+		want := w.model.origin[key].Load()
+		if got, found, err := larder.Get[int64](context.Background(), w.scope(key), "k"); w.succeeded(err) && found && got != want {
+			w.Errorf("after recovery, Get of key %d gives %d and the origin has %d", key, got, want)
+		}
+		if got := w.remember(key, 0); got != want {
 			w.Errorf("after recovery, key %d is %d and the origin has %d", key, got, want)
 		}
 	}

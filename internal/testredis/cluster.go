@@ -75,6 +75,12 @@ func (c *Cluster) Client(tb testing.TB) *redis.ClusterClient {
 
 func (s *Server) id(tb testing.TB) string { return fmt.Sprint(s.Do(tb, "cluster", "myid")) }
 
+func (s *Server) clusterEpoch(tb testing.TB) string {
+	_, rest, _ := strings.Cut(fmt.Sprint(s.Do(tb, "cluster", "info")), "cluster_current_epoch:")
+	epoch, _, _ := strings.Cut(rest, "\r")
+	return epoch
+}
+
 // StartReplica adds a replica of one of the masters, until the test ends.
 func (c *Cluster) StartReplica(tb testing.TB, master *Server, config ...string) *Server {
 	tb.Helper()
@@ -144,6 +150,9 @@ func (m *Migration) MoveKeys(tb testing.TB) {
 func (m *Migration) Finish(tb testing.TB) {
 	tb.Helper()
 	m.MoveKeys(tb)
+	// The new owner takes an epoch above those that it knows. If it has yet to hear of
+	// the old owner's, a late message gives the slot back, and then nobody claims it.
+	Eventually(tb, "the masters agree on the epoch", func() bool { return m.to.clusterEpoch(tb) == m.from.clusterEpoch(tb) })
 	id := m.to.id(tb)
 	m.to.Do(tb, "cluster", "setslot", m.slot, "node", id)
 	for _, master := range m.cluster.Masters {

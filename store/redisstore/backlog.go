@@ -164,10 +164,7 @@ func (e *epoch) replay() error {
 	e.replaying.Lock()
 	defer e.replaying.Unlock()
 	var cancels, others []*operation
-	for _, op := range e.store.backlog.snapshot() {
-		if server, err := e.store.router.serverOf(e.ctx, op.key); err != nil || server != e.server {
-			continue
-		}
+	for _, op := range e.shareOf(e.store.backlog.snapshot()) {
 		if op.verb == verbCancel {
 			cancels = append(cancels, op)
 		} else {
@@ -183,6 +180,14 @@ func (e *epoch) replay() error {
 		}
 	}
 	return e.replayFlushes()
+}
+
+// shareOf drops the operations whose keys another server has.
+func (e *epoch) shareOf(operations []*operation) []*operation {
+	return slices.DeleteFunc(operations, func(op *operation) bool {
+		server, err := e.store.router.serverOf(e.ctx, op.key)
+		return err != nil || server != e.server
+	})
 }
 
 // replaySome drops an operation that Redis refuses for good, as it does one that ran.

@@ -73,15 +73,19 @@ func losesHooks(c, view *redis.Client) bool {
 }
 
 // pipelineStats is the field for the second pool that later versions have.
-var pipelineStats, hasPipelineStats = reflect.TypeFor[redis.PoolStats]().FieldByName("PipelineStats")
+var pipelineStats, hasPipelineStats = func() (reflect.StructField, bool) {
+	field, ok := reflect.TypeFor[redis.PoolStats]().FieldByName("PipelineStats")
+	return field, ok && field.Type.ConvertibleTo(reflect.TypeFor[*redis.PoolStats]())
+}()
 
 // connectionChanges counts the connections that c has opened and dropped.
 func connectionChanges(c *redis.Client) uint32 {
 	stats := c.PoolStats()
 	changes := stats.Misses + stats.StaleConns
 	if hasPipelineStats {
+		// This is on the path of each read, where converting by reflection would show.
 		if more := reflect.ValueOf(stats).Elem().FieldByIndex(pipelineStats.Index); !more.IsNil() {
-			second := more.Convert(reflect.TypeFor[*redis.PoolStats]()).Interface().(*redis.PoolStats)
+			second := (*redis.PoolStats)(more.UnsafePointer())
 			changes += second.Misses + second.StaleConns
 		}
 	}

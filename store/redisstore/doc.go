@@ -28,4 +28,7 @@
 //   - An invalidation that fails goes into the backlog (backlog.go), and an epoch
 //     serves nobody until it has replayed that. Otherwise: Delete fails during a
 //     pause, and the old value is then served for its whole ttl.
+//   - One that succeeds goes into the journal (journal.go), which is repeated on a
+//     server that has restarted or taken over. Otherwise: Delete succeeds, the
+//     master dies before its replica hears of it, and the old value is back.
 package redisstore

@@ -14,12 +14,13 @@ import (
 )
 
 var (
-	errReplica   = errors.New("the server is a replica")
-	errLoading   = errors.New("the server is loading its data")
-	errLostReply = errors.New("the reply was lost, and the call cannot safely be sent again")
-	errBadReply  = errors.New("the reply has the wrong form")
-	errMaxMemory = fmt.Errorf("%w: Redis has reached its maxmemory", store.ErrFull)
-	errNeverRan  = errors.New("the server keeps asking for the call to be sent again")
+	errReplica    = errors.New("the server is a replica")
+	errLoading    = errors.New("the server is loading its data")
+	errLostReply  = errors.New("the reply was lost, and the call cannot safely be sent again")
+	errBadReply   = errors.New("the reply has the wrong form")
+	errMaxMemory  = fmt.Errorf("%w: Redis has reached its maxmemory", store.ErrFull)
+	errNewHistory = errors.New("the server has restarted or taken over since it was read")
+	errNeverRan   = errors.New("the server keeps asking for the call to be sent again")
 )
 
 // isReply reports whether the server answered, if only with an error.

@@ -32,7 +32,7 @@ func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 		for _, server := range masters {
 			e, err := server.ready(ctx)
 			if err == nil {
-				err = e.flush(ctx, scope, operation{})
+				err = e.flush(ctx, scope, operation{asked: pending.asked})
 			}
 			pending.done[server] = err == nil
 			if err != nil && (e == nil || e.err() == nil) {

@@ -24,6 +24,7 @@ type health struct {
 	connections uint32 // connectionChanges before the check
 
 	runID          string
+	history        string // changes at a restart or a promotion; set once the journal was repeated for it
 	replica        bool
 	policy         string // maxmemory-policy
 	hasMaxMemory   bool
@@ -83,7 +84,7 @@ func (e *epoch) checkHealth(isNeeded func(*health) bool) error {
 func (e *epoch) check() error {
 	var found *health
 	var loading bool
-	err := e.exchange(e.ctx, func(ctx context.Context) error {
+	err := e.exchange(e.ctx, func(ctx *stepContext) error {
 		connections := connectionChanges(e.node)
 		pipe := e.view.Pipeline()
 		reply := pipe.Info(ctx)
@@ -100,16 +101,24 @@ func (e *epoch) check() error {
 		}
 		return nil
 	})
-	if err == nil {
-		e.health.Store(found)
-		e.nameDatabase(found.runID)
-		switch {
-		case found.replica:
-			err = errReplica
-		case loading:
-			err = errLoading
-		}
+	if err != nil {
+		e.end(err)
+		return e.err()
 	}
+	previous := e.health.Load()
+	switch {
+	case found.replica:
+		err = errReplica
+	case loading:
+		err = errLoading
+	case found.history != previous.history:
+		err = e.repeatJournal()
+	}
+	if err != nil {
+		found.history = previous.history
+	}
+	e.health.Store(found)
+	e.nameDatabase(found.runID)
 	if err != nil {
 		e.end(err)
 	}
@@ -153,6 +162,7 @@ func (i info) number(name string) int64 {
 
 func (i info) health(now micros, previous *health) *health {
 	h := &health{runID: i["run_id"], policy: i["maxmemory_policy"], hasMaxMemory: i.number("maxmemory") > 0}
+	h.history = h.runID + i["master_replid"]
 	switch {
 	case h.runID == "" || i["uptime_in_seconds"] == "":
 	case h.runID == previous.runID:

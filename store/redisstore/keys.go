@@ -75,6 +75,10 @@ func (k keyspace) upload(entry, id string) string {
 }
 func (k keyspace) channel() string { return string(k) + "#changes" }
 
+func (k keyspace) isTag(entry string) bool {
+	return strings.HasPrefix(entry[len(k):], spaces[store.Tags])
+}
+
 // patternOfAllSpaces matches the entries, in any space, of a scope and of those
 // nested in it. Like pattern, it may match more.
 func (k keyspace) patternOfAllSpaces(scope store.Scope) string {

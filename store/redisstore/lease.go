@@ -68,7 +68,7 @@ func (e *epoch) withdraw(op *operation) {
 func (s *Store) Holder(ctx context.Context, key store.Key) (lease store.Lease, err error) {
 	var size sizeGuess
 	size.learn(0)
-	err = s.read(ctx, []string{s.keys.lease(s.keys.entry(key))}, &size, func(_ int, r *record) {
+	err = s.read(ctx, []string{s.keys.lease(s.keys.entry(key))}, &size, func(_ int, r record) {
 		lease = store.Lease{Token: r.version, Meta: r.entry(nil).Meta}
 	})
 	return lease, err

@@ -1,6 +1,9 @@
 package redisstore
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // While a cluster moves a slot, each of its keys is on one node or the other, and
 // a command that names several is refused. A slot can stay that way for days. So
@@ -52,6 +55,7 @@ func (c *call) runAlone(ctx *stepContext, op *operation) (reply string, err erro
 			c.refusal = single.refusal
 			return "", nil
 		}
+		c.ranAt = cmp.Or(c.ranAt, single.ranAt)
 		if step == alone {
 			reply = single.replies[0]
 		}

@@ -77,10 +77,11 @@ func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.up
 
 // A term that is a condition is a letter, and then what it refers to.
 const (
-	termAbsent  = "a"
-	termLeased  = "l"
-	termVersion = "v"
-	termOlder   = "o" // than this many milliseconds, or not independent, or by this writer
+	termAbsent        = "a"
+	termLeased        = "l"
+	termVersion       = "v"
+	termWrittenBefore = "b" // this Unix millisecond
+	termOlder         = "o" // than this many milliseconds, or not independent, or by this writer
 )
 
 func conditionTerm(condition store.Condition, match uint64) string {

@@ -35,8 +35,8 @@ type batch struct {
 	request
 	requests int
 	attempts int
-	calls    []*call // the operations, as they are being sent
-	values   []any   // for each key, a string or nil
+	calls    []*call  // the operations, as they are being sent
+	values   []string // for each key; empty if it has none
 
 	done chan struct{}
 	err  error // set before done is closed

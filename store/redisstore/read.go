@@ -3,6 +3,7 @@ package redisstore
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key store.Key, dst []byte) (e store.Entry, found bool, err error) {
-	err = s.read(ctx, []string{s.keys.entry(key)}, s.sizes.of(key), func(_ int, r *record) {
+	err = s.read(ctx, []string{s.keys.entry(key)}, s.sizes.of(key), func(_ int, r record) {
 		e, found = r.entry(dst), true
 	})
 	return e, found, err
@@ -26,7 +27,7 @@ func (s *Store) GetMany(ctx context.Context, keys []store.Key, found func(int, s
 		return s.admit(ctx)
 	}
 	var buffer []byte
-	return s.read(ctx, s.keys.entries(keys), s.sizes.of(keys[0]), func(i int, r *record) {
+	return s.read(ctx, s.keys.entries(keys), s.sizes.of(keys[0]), func(i int, r record) {
 		e := r.entry(buffer[:0])
 		buffer = e.Value
 		found(i, e)
@@ -40,7 +41,7 @@ func (s *Store) Peek(ctx context.Context, key store.Key) (store.Entry, bool, err
 
 // read calls found for each Redis key that holds a record. It reads as many keys
 // at a time as should make a reply of maxBatchBytes.
-func (s *Store) read(ctx context.Context, names []string, size *sizeGuess, found func(int, *record)) error {
+func (s *Store) read(ctx context.Context, names []string, size *sizeGuess, found func(int, record)) error {
 	var failure error
 	for from := 0; from < len(names); {
 		if err := s.admit(ctx); err != nil {
@@ -48,9 +49,12 @@ func (s *Store) read(ctx context.Context, names []string, size *sizeGuess, found
 		}
 		each := size.bytes()
 		some := names[from:min(from+min(max(maxBatchBytes/each, 1), maxBatchKeys), len(names))]
-		parts, err := s.router.split(ctx, some)
-		if err != nil {
-			return err
+		parts := []readPart{{server: s.router.single, keys: some}}
+		if s.router.cluster != nil {
+			var err error
+			if parts, err = s.router.split(ctx, some); err != nil {
+				return err
+			}
 		}
 		for i := range parts {
 			parts[i].submit(ctx, each, len(parts) == 1)
@@ -82,10 +86,8 @@ type readPart struct {
 	err    error
 }
 
+// split divides keys among a cluster's masters.
 func (r *router) split(ctx context.Context, keys []string) ([]readPart, error) {
-	if r.single != nil {
-		return []readPart{{server: r.single, keys: keys}}, nil
-	}
 	var parts []readPart
 	for i, key := range keys {
 		server, err := r.serverOf(ctx, key)
@@ -120,7 +122,7 @@ func (p *readPart) submit(ctx context.Context, bytesEach int, alone bool) {
 }
 
 // collect waits for the part's values, and returns the size of the largest.
-func (p *readPart) collect(ctx context.Context, firstIndex int, found func(int, *record)) (largest int, err error) {
+func (p *readPart) collect(ctx context.Context, firstIndex int, found func(int, record)) (largest int, err error) {
 	if p.err != nil {
 		return 0, p.err
 	}
@@ -129,17 +131,21 @@ func (p *readPart) collect(ctx context.Context, firstIndex int, found func(int, 
 	}
 	now, restoredBefore := p.server.clock.now(), p.server.health.Load().restoredBefore
 	var r record
-	for i, value := range p.batch.values[p.offset:][:len(p.keys)] {
-		text, _ := value.(string)
+	for i, text := range p.batch.values[p.offset:][:len(p.keys)] {
 		largest = max(largest, len(text))
 		if !r.parse(text, now) || !r.isWhole() {
 			continue
 		}
 		r.restored = r.writtenMillis < restoredBefore
+		if r.restored && p.server.store.keys.isTag(p.keys[i]) {
+			// The tag's entries may be on masters that did not restart. Those that
+			// are older than this may have been invalidated.
+			r.written = now.instant(restoredBefore)
+		}
 		if p.indexes != nil {
 			i = p.indexes[i]
 		}
-		found(firstIndex+i, &r)
+		found(firstIndex+i, r)
 	}
 	return largest, nil
 }
@@ -150,38 +156,46 @@ func (e *epoch) sendReads(ctx context.Context, b *batch) error {
 	if b.requests > 1 {
 		keys, places = distinct(b.keys)
 	}
+	history := e.health.Load().history
 	values, err := e.fetch(ctx, keys)
 	if err != nil {
 		return err
 	}
+	if err := e.confirmSameProcess(); err != nil {
+		return err
+	}
+	if e.health.Load().history != history {
+		return errNewHistory
+	}
 	b.values = values
 	if len(keys) < len(b.keys) {
-		b.values = make([]any, len(places))
+		b.values = make([]string, len(places))
 		for i, place := range places {
 			b.values[i] = values[place]
 		}
 	}
-	return e.confirmSameProcess()
+	return nil
 }
 
-// fetch returns a string or nil for each key. A key of another type is nil.
-func (e *epoch) fetch(ctx context.Context, keys []string) ([]any, error) {
-	pipe := e.sender.Pipeline()
-	var replies []*redis.SliceCmd
+// fetch returns each key's string. It is empty for a key that is absent or of
+// another type.
+func (e *epoch) fetch(ctx context.Context, keys []string) ([]string, error) {
+	keysPerCommand := len(keys)
 	if e.slotted.Load() {
-		for i := range keys {
-			replies = append(replies, pipe.MGet(ctx, keys[i]))
-		}
-	} else {
-		replies = append(replies, pipe.MGet(ctx, keys...))
+		keysPerCommand = 1
+	}
+	pipe := e.sender.Pipeline()
+	replies := make([]*redis.StringSliceCmd, 0, 1)
+	for some := range slices.Chunk(keys, keysPerCommand) {
+		replies = append(replies, enqueueMGet(ctx, pipe, some))
 	}
 	if err := exec(ctx, pipe); err != nil {
 		return nil, err
 	}
-	var values []any
+	var values []string
 	for _, reply := range replies {
 		switch err := reply.Err(); {
-		case len(replies) < len(keys) && hasCode(err, "CROSSSLOT", "TRYAGAIN"):
+		case keysPerCommand > 1 && hasCode(err, "CROSSSLOT", "TRYAGAIN"):
 			e.slotted.Store(true)
 			return e.fetch(ctx, keys)
 		case err != nil:
@@ -196,6 +210,17 @@ func (e *epoch) fetch(ctx context.Context, keys []string) ([]any, error) {
 		return nil, errBadReply
 	}
 	return values, nil
+}
+
+// enqueueMGet is Pipeliner.MGet without an allocation to box each value.
+func enqueueMGet(ctx context.Context, pipe redis.Pipeliner, keys []string) *redis.StringSliceCmd {
+	args := append(make([]any, 0, 1+len(keys)), "mget")
+	for _, key := range keys {
+		args = append(args, key)
+	}
+	reply := redis.NewStringSliceCmd(ctx, args...)
+	_ = pipe.Process(ctx, reply) // a pipeline only queues it
+	return reply
 }
 
 // distinct returns each key once, and where each of the given keys is among

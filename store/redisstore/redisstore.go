@@ -50,6 +50,7 @@ type Store struct {
 	closed     atomic.Bool
 	router     router
 	backlog    backlog
+	journal    journal
 	versions   versions
 	sizes      sizeGuesses
 	sweeper    sweeper

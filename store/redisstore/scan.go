@@ -73,7 +73,7 @@ func (e *epoch) walk(ctx context.Context, pattern string, wanted func(foundKey) 
 
 func (e *epoch) scanPage(ctx context.Context, cursor uint64, pattern string, wanted func(foundKey) bool) (keys []foundKey, next uint64, err error) {
 	var reply *redis.ScanCmd
-	err = e.exchange(ctx, func(ctx context.Context) error {
+	err = e.exchange(ctx, func(ctx *stepContext) error {
 		pipe := e.view.Pipeline()
 		reply = pipe.Scan(ctx, cursor, pattern, scanCount)
 		return cmp.Or(exec(ctx, pipe), reply.Err())
@@ -154,7 +154,7 @@ func askEach[C redis.Cmder](ctx context.Context, e *epoch, keys []foundKey, ask 
 		return nil, nil
 	}
 	replies := make([]C, len(keys))
-	err := e.exchange(ctx, func(ctx context.Context) error {
+	err := e.exchange(ctx, func(ctx *stepContext) error {
 		pipe := e.sender.Pipeline()
 		for i, key := range keys {
 			replies[i] = ask(ctx, pipe, key.name)

@@ -3,7 +3,8 @@
 --
 -- KEYS: the receipt, each operation's entry and lease, then any extra keys.
 -- ARGV: the four below, then six for each operation: its verb, id, ttl, term,
--- flags and body.
+-- flags and body. The mode has 'e' if the server evicts by TTL, 'c' if it is part
+-- of a cluster, and 'v' if the call has any verb but put.
 --
 -- In a slot that is being moved a call has one operation and no receipt. KEYS is
 -- the key that it changes, and ARGV ends with its entry and its lease. Any other
@@ -88,7 +89,8 @@ local lastExtraKey = 1 + 2 * count
 -- Returns the function of any verb but put. Only those that a call needs are made.
 local define = mode:find('v') and function(verb)
   local HEADER, PEEK = 77, 256
-  local NONE, NO = '0000000000000000000', ''
+  local NONE, NO, CONFLICT = '0000000000000000000', '', 'conflict'
+  local PLAIN_META = 2 -- store.PlainMeta, in hex digits
 
   -- A Forever tag that no entry seemed to need expires this long after that was seen.
   local UNUSED = 5e13
@@ -125,6 +127,10 @@ local define = mode:find('v') and function(verb)
     return record and not hasExpired(record) and record or nil
   end
 
+  local function writtenAt(record)
+    return record.text:sub(32, 45) + 0
+  end
+
   local function valueOf(record)
     return record.text:sub(record.valueAt + 1)
   end
@@ -141,18 +147,24 @@ local define = mode:find('v') and function(verb)
     if removal then call('PEXPIREAT', key, removal) end
   end
 
-  -- Reports whether a condition holds. Under 'o' the id is a writer's prefix, and
-  -- only another writer's Set or Add, made since the call was asked for, is spared.
-  -- A load's result is not: it may have been read from the origin before that.
+  -- Reports whether a condition holds, and returns any record that it compared.
+  --
+  -- Under 'o' the id is a writer's prefix, and only another writer's Set or Add,
+  -- made since the call was asked for, is spared. A load's result is not: it may
+  -- have been read from the origin before that.
   local function holds(term, entryKey, leaseKey, id)
     if term == '' then return true end
     local kind, match = term:sub(1, 1), term:sub(2)
     local record = find(kind == 'l' and leaseKey or entryKey)
+    if kind == 'b' then
+      record = record or find(leaseKey)
+      return record and writtenAt(record) < match + 0
+    end
     if kind == 'o' then
-      local isLater = record and record.text:sub(32, 45) + match > now + 1
+      local isLater = record and writtenAt(record) + match > now + 1
       return not isLater or record.version:sub(1, 3) ~= '999' or record.version:sub(1, 8) == id
     end
-    if record then return record.version == match end
+    if record then return record.version == match, record end
     return kind == 'a' or kind == 'v' and match == NONE
   end
 
@@ -164,10 +176,11 @@ local define = mode:find('v') and function(verb)
   -- With no body, the record has been uploaded to an extra key.
   if verb == 'set' then return function(entryKey, leaseKey, id, ttl, term, flags, body)
     local upload, expires = body == '' and nextExtraKey(), expiry(ttl)
-    local allowed = holds(term, entryKey, leaseKey)
+    local allowed, record = holds(term, entryKey, leaseKey)
     if not allowed or full or upload and call('STRLEN', upload) == 0 then
       if upload then call('UNLINK', upload) end
-      return allowed and FULL or NO
+      if allowed then return FULL end
+      return term:sub(1, 1) == 'a' and #record.meta > PLAIN_META and CONFLICT or NO
     end
     if upload then
       call('SETRANGE', upload, '0', 'larder1 ' .. flags .. ' ' .. id .. ' ' .. nowText .. ' ' .. expires .. ' ')
@@ -193,7 +206,7 @@ local define = mode:find('v') and function(verb)
     if not entry then
       meta = ''
     elseif entry.meta ~= meta then
-      return 'conflict'
+      return CONFLICT
     else
       sum = valueOf(entry)
       if entry.flags:byte() ~= 106 or #sum > 20 or sum ~= '0' and not sum:find('^%-?[1-9]%d*$') then return 'not an integer' end
@@ -242,6 +255,7 @@ local define = mode:find('v') and function(verb)
 
   if verb == 'extend' then return function(entryKey, _, _, ttl, version, flags)
     local entry, expires = find(entryKey), expiry(ttl)
+    if entry and flags:find('o') and #entry.meta > PLAIN_META then return CONFLICT end
     if not entry or version ~= '' and version ~= entry.version then return NO end
     local exact, pins = flags:find('x'), flags:find('p') and entry.flags:byte(2) ~= 112
     if not exact and (entry.expires == NEVER or entry.expires + 0 >= UNUSED) then

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/larder/larder/store"
 )
 
 //go:embed script.lua
@@ -44,6 +46,7 @@ type call struct {
 	sendSource bool   // the server does not have the script
 
 	answered bool
+	ranAt    micros   // on the server's clock, and never later than it ran
 	replies  []string // one for each operation, unless refusal is set
 	refusal  error
 }
@@ -270,7 +273,10 @@ func (c *call) readResult(reply string, sent, received micros) error {
 	if len(c.replies) != len(c.operations) {
 		return errBadReply
 	}
-	c.answered = true
+	c.answered, c.ranAt = true, reading
+	if c.inDoubt { // the answer may be from a receipt
+		c.ranAt = c.epoch.clock.earliest(c.firstSent)
+	}
 	return nil
 }
 
@@ -290,8 +296,11 @@ func (c *call) deliver() {
 			op.err = c.refusal
 		case c.replies[i] == "full":
 			op.err = errMaxMemory
+		case c.replies[i] == "conflict":
+			op.err = store.ErrConflict
 		default:
 			op.reply = c.replies[i]
 		}
 	}
+	c.epoch.store.journal.record(c)
 }

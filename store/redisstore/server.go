@@ -56,7 +56,7 @@ func (s *server) start() {
 	started := s.store.background.Go(func() {
 		for e := first; ; e = s.newEpoch() {
 			e.begin()
-			<-e.ctx.Done()
+			e.awaitEnd()
 			e.end(store.ErrClosed) // if it had not ended, the store has closed
 			if !pause.For(life, reconnectAfter) || s.store.router.retireIfReplaced(s) {
 				return
@@ -140,6 +140,16 @@ func (e *epoch) connect() error {
 		return err
 	}
 	return e.replay()
+}
+
+// awaitEnd returns when the epoch has ended. Meanwhile it keeps checking the server
+// for a process that is idle, since others depend on its journal being repeated.
+func (e *epoch) awaitEnd() {
+	for pause.For(e.ctx, idleCheckEvery) {
+		if e.store.journal.isRecent() {
+			_ = e.ensureHealth() // a failure has ended the epoch
+		}
+	}
 }
 
 // err returns why the epoch has ended, or nil.

@@ -108,7 +108,7 @@ func (s *server) clusterNodes(ctx context.Context) (string, error) {
 		return "", err
 	}
 	var reply *redis.StringCmd
-	err = e.exchange(ctx, func(ctx context.Context) error {
+	err = e.exchange(ctx, func(ctx *stepContext) error {
 		pipe := e.view.Pipeline()
 		reply = pipe.ClusterNodes(ctx)
 		return cmp.Or(exec(ctx, pipe), reply.Err())

@@ -119,7 +119,7 @@ func (e *epoch) awaitProbe() error {
 	})
 }
 
-func (e *epoch) askTime(ctx context.Context) error {
+func (e *epoch) askTime(ctx *stepContext) error {
 	_, err := e.timed(ctx, e.view.Pipeline())
 	return err
 }
@@ -166,7 +166,7 @@ func (e *epoch) patience(attempt, bytes int) time.Duration {
 
 // exchange makes a round trip that cannot join a batch. It may call f again if
 // the connection fails, and f may still be running when ctx ends.
-func (e *epoch) exchange(ctx context.Context, f func(context.Context) error) error {
+func (e *epoch) exchange(ctx context.Context, f func(*stepContext) error) error {
 	return e.await(ctx, func() error {
 		var err error
 		for attempt := 0; attempt < maxAttempts && e.err() == nil; attempt++ {

@@ -199,8 +199,6 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 	switch {
 	case err != nil:
 		return 0, err
-	case reply == "conflict":
-		return 0, store.ErrConflict
 	case reply == "overflow":
 		return 0, fmt.Errorf("%w: adding %d", store.ErrOverflow, by)
 	}
@@ -221,6 +219,9 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 	}
 	if x.Pin {
 		op.flags += "p"
+	}
+	if x.PlainOnly {
+		op.flags += "o"
 	}
 	if x.Exact {
 		op.flags += "x"
