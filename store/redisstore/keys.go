@@ -17,6 +17,8 @@ import (
 // that holds it in braces has the same slot.
 type keyspace string
 
+const leaseOpening = "#lease:{"
+
 var spaces = []string{
 	store.Entries: "#entry", store.Locks: "#lock", store.Tags: "#tag",
 	store.Intervals: "#interval", store.Variants: "#variant", store.Limits: "#limit",
@@ -65,8 +67,8 @@ func (k keyspace) path(space store.Space, scope store.Scope) string {
 	return path
 }
 
-func (k keyspace) leasePrefix() string       { return string(k) + "#lease:{" }
-func (k keyspace) lease(entry string) string { return k.leasePrefix() + entry + "}" }
+func (k keyspace) leasePrefix() string       { return string(k) + leaseOpening }
+func (k keyspace) lease(entry string) string { return string(k) + leaseOpening + entry + "}" }
 func (k keyspace) receipt(entry, id string) string {
 	return string(k) + "#receipt:{" + entry + "}" + id
 }

@@ -73,6 +73,18 @@ type operation struct {
 
 func (op *operation) isPut() bool { return op.verb == verbSet && op.term == "" && op.upload == nil }
 
+// appendArgs gives go-redis pointers, since boxing each string would allocate.
+func (op *operation) appendArgs(args []any) []any {
+	var verb, term any = (*string)(&op.verb), &op.term
+	if op.isPut() {
+		verb = string(verbPut)
+	}
+	if op.term == termOlder {
+		term = termOlder + strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
+	}
+	return append(args, verb, &op.id, &op.ttl, term, &op.flags, op.body)
+}
+
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
 
 // A term that is a condition is a letter, and then what it refers to.

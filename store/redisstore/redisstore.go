@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -57,6 +58,8 @@ type Store struct {
 	waits      waits
 	watchers   watchers
 	counters   store.Counters
+
+	receiptMillis, channel any // arguments of each run of the script, boxed once
 }
 
 type shortcuts = direct.Handle
@@ -84,6 +87,7 @@ func New(client redis.UniversalClient, app string, o Options) (*Store, error) {
 		background: background.NewGroup(context.Background()),
 	}
 	s.shortcuts = direct.ToReader(s, nil)
+	s.receiptMillis, s.channel = strconv.FormatInt(s.receiptTTL().Milliseconds(), 10), s.keys.channel()
 	s.versions.init()
 	s.router.start(s)
 	if s.router.single != nil && s.router.single.turnsOutReplica() {

@@ -16,6 +16,7 @@
 -- Redis runs all of this at every call, definitions included. The costly things
 -- are its commands, making functions and tables, and formatting with %f.
 
+local KEYS, ARGV = KEYS, ARGV
 local deadline, receiptTTL, channel, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local evictsByTTL = mode:find('e') -- then a pinned record gets no Redis TTL, and is swept
 local alone = #KEYS == 1

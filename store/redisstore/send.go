@@ -17,7 +17,8 @@ import (
 //go:embed script.lua
 var scriptSource string
 
-var scriptHash = redis.NewScript(scriptSource).Hash()
+// scriptHash is boxed once, and not for each call.
+var scriptHash any = redis.NewScript(scriptSource).Hash()
 
 const (
 	// A call may be sent again for Timeout and this much more.
@@ -155,17 +156,9 @@ func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 		args = append(args, first.key)
 	}
 	args[2] = len(args) - 3
-	args = append(args, (*deadline)(c), s.receiptTTL().Milliseconds(), s.keys.channel(), c.mode())
+	args = append(args, (*deadline)(c), s.receiptMillis, s.channel, c.mode())
 	for _, op := range c.operations {
-		term := op.term
-		if term == termOlder {
-			term += strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
-		}
-		verb := op.verb
-		if op.isPut() {
-			verb = verbPut
-		}
-		args = append(args, string(verb), op.id, op.ttl, term, op.flags, op.body)
+		args = op.appendArgs(args)
 	}
 	if c.receipt == "" {
 		args = append(args, first.key, s.keys.lease(first.key))
