@@ -128,6 +128,7 @@ func (r *run) round(f fault) {
 	r.all("recover", f.name)
 	time.Sleep(maxStale)
 	r.all("check", f.name)
+	r.model.lossyFailover.Store(false)
 }
 
 // crash kills a server some time after a snapshot, which it then starts from.
@@ -170,6 +171,19 @@ func TestOneMaster(t *testing.T) {
 			return proxy.Mend
 		}},
 		fault{"a restart", func() func() { return r.crash(master) }},
+		fault{"a failover that loses writes", func() func() {
+			old := master
+			master = old.StartReplica(t)
+			r.model.era.Add(1)
+			r.model.lossyFailover.Store(true)
+			master.Do(t, "replicaof", "no", "one")
+			r.sleep(100*time.Millisecond, 200*time.Millisecond)
+			old.Stop()
+			return func() {
+				proxy.Redirect(master)
+				r.model.era.Add(1)
+			}
+		}},
 		fault{"a failover", func() func() {
 			old := master
 			master = old.StartReplica(t)

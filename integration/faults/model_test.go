@@ -30,6 +30,9 @@ type model struct {
 	// and counters have new names in each era.
 	era atomic.Int64
 
+	// lossyFailover is set in a round whose new master lacks some writes.
+	lossyFailover atomic.Bool
+
 	// holder is the era in which each lock's holder took it, plus one, or 0.
 	holder [locks]atomic.Int64
 

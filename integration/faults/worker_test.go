@@ -184,6 +184,9 @@ func (w *worker) remember(key int, loadTime time.Duration) int64 {
 func (w *worker) read(random *rand.Rand) {
 	key := random.IntN(keys)
 	floor := w.removed[key].Load()
+	if w.isTiered() && w.model.lossyFailover.Load() {
+		floor = 0 // the host's other worker may copy an old value before this one removes it again
+	}
 	if got := w.remember(key, time.Duration(random.IntN(3000))*time.Microsecond); got < floor {
 		w.Errorf("key %d is %d, though this process removed what is older than %d", key, got, floor)
 	}

@@ -147,3 +147,31 @@ func TestAnIdleProcessRepeatsItsRemovalsForOthers(t *testing.T) {
 	other := newCache(t, server.Client(t))
 	testredis.Eventually(t, "the key is gone again", func() bool { return firstRead[string](t, other, "k") == "" })
 }
+
+func TestALoadDoesNotTrustATagThatAnotherMasterHasRestored(t *testing.T) {
+	t.Parallel()
+	cluster := testredis.StartCluster(t)
+	owner, _ := cluster.Owner(t, "app:#tag:t")
+	key := "k"
+	for other, _ := cluster.Owner(t, "app:"+key); other == owner; other, _ = cluster.Owner(t, "app:"+key) {
+		key += "k"
+	}
+	load := func(c *larder.Cache, loaded string) string {
+		v, err := larder.Remember(t.Context(), c, key, time.Hour, constant(loaded), larder.Tags("t"))
+		must(t, err)
+		return v
+	}
+	ended, master := newCache(t, cluster.Client(t)), cluster.Masters[owner]
+	load(ended, "invalidated")
+	master.Do(t, "save")
+	must(t, ended.Invalidate(t.Context(), "t"))
+	must(t, ended.Close())
+	time.Sleep(time.Second) // Redis 6.2 tells only the second in which it started
+	master.Restart(t)
+	master.AwaitCluster(t)
+
+	c := newCache(t, cluster.Client(t))
+	if first, second := load(c, "loaded"), load(c, "loaded again"); first != "loaded" || second != "loaded" {
+		t.Errorf("got %q and then %q", first, second)
+	}
+}

@@ -72,11 +72,8 @@ func (e *epoch) walk(ctx context.Context, pattern string, wanted func(foundKey) 
 }
 
 func (e *epoch) scanPage(ctx context.Context, cursor uint64, pattern string, wanted func(foundKey) bool) (keys []foundKey, next uint64, err error) {
-	var reply *redis.ScanCmd
-	err = e.exchange(ctx, func(ctx *stepContext) error {
-		pipe := e.view.Pipeline()
-		reply = pipe.Scan(ctx, cursor, pattern, scanCount)
-		return cmp.Or(exec(ctx, pipe), reply.Err())
+	reply, err := ask(ctx, e, func(ctx context.Context, pipe redis.Pipeliner) *redis.ScanCmd {
+		return pipe.Scan(ctx, cursor, pattern, scanCount)
 	})
 	if err != nil {
 		return nil, 0, err
@@ -148,8 +145,22 @@ func (e *epoch) readStarts(ctx context.Context, keys []foundKey, bytes int) ([]s
 	return texts, err
 }
 
+// ask sends one command to this very server.
+func ask[C redis.Cmder](ctx context.Context, e *epoch, command func(context.Context, redis.Pipeliner) C) (C, error) {
+	var reply C
+	err := e.exchange(ctx, func(ctx *stepContext) error {
+		pipe := e.view.Pipeline()
+		reply = command(ctx, pipe)
+		return cmp.Or(exec(ctx, pipe), reply.Err())
+	})
+	if err != nil {
+		return *new(C), err // the exchange may still be writing to reply
+	}
+	return reply, nil
+}
+
 // askEach sends one command for each key, in one round trip.
-func askEach[C redis.Cmder](ctx context.Context, e *epoch, keys []foundKey, ask func(context.Context, redis.Pipeliner, string) C) ([]C, error) {
+func askEach[C redis.Cmder](ctx context.Context, e *epoch, keys []foundKey, command func(context.Context, redis.Pipeliner, string) C) ([]C, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -157,7 +168,7 @@ func askEach[C redis.Cmder](ctx context.Context, e *epoch, keys []foundKey, ask 
 	err := e.exchange(ctx, func(ctx *stepContext) error {
 		pipe := e.sender.Pipeline()
 		for i, key := range keys {
-			replies[i] = ask(ctx, pipe, key.name)
+			replies[i] = command(ctx, pipe, key.name)
 		}
 		if err := exec(ctx, pipe); err != nil {
 			return err

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -107,12 +106,7 @@ func (s *server) clusterNodes(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var reply *redis.StringCmd
-	err = e.exchange(ctx, func(ctx *stepContext) error {
-		pipe := e.view.Pipeline()
-		reply = pipe.ClusterNodes(ctx)
-		return cmp.Or(exec(ctx, pipe), reply.Err())
-	})
+	reply, err := ask(ctx, e, func(ctx context.Context, pipe redis.Pipeliner) *redis.StringCmd { return pipe.ClusterNodes(ctx) })
 	if err != nil {
 		return "", err
 	}

@@ -77,3 +77,41 @@ func TestWaitersShareOnePollThatStopsWithTheLast(t *testing.T) {
 		t.Errorf("%d polls while they waited, and %d after", polls, later)
 	}
 }
+
+func TestADeleteEndsALeaseForTheRestOfItsBatch(t *testing.T) {
+	t.Parallel()
+	proxy := testredis.Start(t).Proxy(t)
+	ctx, s, key := t.Context(), open(t, proxy.Client(t), "app", patient), store.Key{Name: "k"}
+	lease, _, err := s.Acquire(ctx, key, store.Claim{TTL: time.Hour})
+	must(t, err)
+	var calls sync.WaitGroup
+	proxy.HoldRequests("first")
+	calls.Go(func() { is(t, s.Delete(ctx, store.Key{Name: "first"}), nil) })
+	proxy.AwaitHeld(t)
+	calls.Go(func() { is(t, s.Delete(ctx, key), nil) })
+	time.Sleep(50 * time.Millisecond) // so that they queue in this order
+	calls.Go(func() {
+		_, err := s.Set(ctx, key, store.Write{TTL: time.Hour, If: store.IfLeased, Match: lease.Token})
+		is(t, err, nil)
+	})
+	time.Sleep(50 * time.Millisecond)
+	proxy.Mend()
+	calls.Wait()
+	if _, found, err := s.Get(ctx, key, nil); found || err != nil {
+		t.Errorf("found is %v, with error %v", found, err)
+	}
+}
+
+func TestEachWriteOfABatchSendsItsNotice(t *testing.T) {
+	eachKindOfReader(t, func(t *testing.T, client redis.UniversalClient) {
+		s := open(t, client, "app", patient)
+		var notices atomic.Int64
+		s.Watch(func(store.Key, uint64) { notices.Add(1) }, func() {})
+		keys := make([]store.Key, 300)
+		for i := range keys {
+			keys[i].Name = strconv.Itoa(i % 30)
+		}
+		must(t, s.Delete(t.Context(), keys...))
+		testredis.Eventually(t, "every notice has come", func() bool { return notices.Load() == int64(len(keys)) })
+	})
+}

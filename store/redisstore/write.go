@@ -152,19 +152,19 @@ func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
 		return err
 	}
 	operations := make([]*operation, len(keys))
-	var last *batch
 	var batches []*batch
 	for i, key := range keys {
 		op := s.newOperation(verbDelete, key)
 		operations[i] = op
 		e, err := s.epochOf(ctx, op.key)
+		var b *batch
 		if err == nil {
-			last, _, err = e.submit(request{operations: operations[i : i+1], bytes: op.bytes()}, 0)
+			b, _, err = e.submit(request{operations: operations[i : i+1], bytes: op.bytes()}, 0)
 		}
 		if err != nil {
 			op.err = s.turnAway(op, err)
 		} else {
-			batches = append(batches, last)
+			batches = append(batches, b)
 		}
 	}
 	for _, b := range batches {
