@@ -183,7 +183,7 @@ func (w *sqlWriter) where(spans []span) string {
 	}
 	var conditions []string
 	for len(spans) > 0 {
-		// MySQL plans one range for spans that share their ties, if those are written once.
+		// Ties that spans share are written once, which leaves MySQL less to bind and to test.
 		sharing := 1
 		for sharing < len(spans) && spans[sharing].tied == spans[0].tied {
 			sharing++
