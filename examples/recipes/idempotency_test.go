@@ -56,10 +56,10 @@ func TestRetryIsNotChargedWhenTheReceiptCouldNotBeStored(t *testing.T) {
 		charges++
 		return strings.Repeat("too long to store", 1<<20)
 	}
-	if _, err := chargeOnce(ctx, cache, "key-1", charge); !errors.Is(err, larder.ErrValueTooLarge) {
+	if _, err := chargeOnce(ctx, cache, "key-2", charge); !errors.Is(err, larder.ErrValueTooLarge) {
 		t.Fatalf("the first request: got %v", err)
 	}
-	if _, err := chargeOnce(ctx, cache, "key-1", charge); !errors.Is(err, errInProgress) || charges != 1 {
+	if _, err := chargeOnce(ctx, cache, "key-2", charge); !errors.Is(err, errInProgress) || charges != 1 {
 		t.Errorf("the retry: got %v, after %d charges", err, charges)
 	}
 }
