@@ -3,6 +3,7 @@ package redisstore
 import (
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +15,6 @@ type verb string
 
 const (
 	verbSet       verb = "set"
-	verbPut       verb = "put" // how a set is sent if it is small and has no condition
 	verbDelete    verb = "delete"
 	verbFlush     verb = "flush"
 	verbIncrement verb = "increment"
@@ -71,18 +71,18 @@ type operation struct {
 	err   error
 }
 
-func (op *operation) isPut() bool { return op.verb == verbSet && op.term == "" && op.upload == nil }
+// isSimpleSet reports whether op always stores a small record that Redis expires.
+func (op *operation) isSimpleSet() bool {
+	return op.verb == verbSet && op.term == "" && op.upload == nil && op.ttl != forever && !strings.HasSuffix(op.flags, "p")
+}
 
 // appendArgs gives go-redis pointers, since boxing each string would allocate.
 func (op *operation) appendArgs(args []any) []any {
-	var verb, term any = (*string)(&op.verb), &op.term
-	if op.isPut() {
-		verb = string(verbPut)
-	}
+	var term any = &op.term
 	if op.term == termOlder {
 		term = termOlder + strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
 	}
-	return append(args, verb, &op.id, &op.ttl, term, &op.flags, op.body)
+	return append(args, (*string)(&op.verb), &op.id, &op.ttl, term, &op.flags, op.body)
 }
 
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
@@ -104,10 +104,13 @@ func conditionTerm(condition store.Condition, match uint64) string {
 	return letters[condition] + digits(match)
 }
 
-// millis rounds a ttl up. Forever is 0.
+// forever is store.Forever as the script takes it.
+const forever = "0"
+
+// millis rounds a ttl up.
 func millis(ttl time.Duration) string {
 	if ttl == store.Forever {
-		return "0"
+		return forever
 	}
 	return strconv.FormatInt(int64((ttl-1)/time.Millisecond+1), 10)
 }

@@ -3,8 +3,8 @@
 --
 -- KEYS: the receipt, each operation's entry and lease, then any extra keys.
 -- ARGV: the four below, then six for each operation: its verb, id, ttl, term,
--- flags and body. The mode has 'e' if the server evicts by TTL, 'c' if it is part
--- of a cluster, and 'v' if the call has any verb but put.
+-- flags and body. The mode is 's' for a call that is one simple set. Otherwise it
+-- has 'e' if the server evicts by TTL, and 'c' if it is part of a cluster.
 --
 -- In a slot that is being moved a call has one operation and no receipt. KEYS is
 -- the key that it changes, and ARGV ends with its entry and its lease. Any other
@@ -18,7 +18,6 @@
 
 local KEYS, ARGV = KEYS, ARGV
 local deadline, receiptTTL, channel, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local evictsByTTL = mode:find('e') -- then a pinned record gets no Redis TTL, and is swept
 local alone = #KEYS == 1
 
 local call, try, format = redis.call, redis.pcall, string.format
@@ -52,6 +51,17 @@ local function timeText(millis)
   return format('%05d%09d', (millis - low) / 1e9, low)
 end
 
+-- A lone caller waits for all of the set-up below, which would add a tenth to the
+-- commonest write. This is what put and changed come to for that write.
+if mode == 's' and not full then
+  local id, ttl, flags, body = ARGV[6], ARGV[7], ARGV[9], ARGV[10]
+  call('SET', KEYS[2], 'larder1 ' .. flags .. ' ' .. id .. ' ' .. timeText(now) .. ' ' .. timeText(now + ttl) .. ' ' .. body, 'PX', ttl)
+  call('DEL', KEYS[3])
+  try('PUBLISH', channel, id .. ' ' .. KEYS[2])
+  return time[1] .. ' ' .. time[2] .. '\n1'
+end
+
+local evictsByTTL = mode:find('e') -- then a pinned record gets no Redis TTL, and is swept
 local nowText, lastTTL, lastExpiry = timeText(now), '0', NEVER
 local function expiry(ttl)
   if ttl ~= lastTTL then lastTTL, lastExpiry = ttl, ttl == '0' and NEVER or timeText(now + ttl) end
@@ -87,8 +97,8 @@ end
 local count = (#ARGV - (alone and 6 or 4)) / 6 -- of operations
 local lastExtraKey = 1 + 2 * count
 
--- Returns the function of any verb but put. Only those that a call needs are made.
-local define = mode:find('v') and function(verb)
+-- Returns a verb's function. Only those that a call needs are made.
+local function define(verb)
   local HEADER, PEEK = 77, 256
   local NONE, NO, CONFLICT = '0000000000000000000', '', 'conflict'
   local PLAIN_META = 2 -- store.PlainMeta, in hex digits
@@ -342,21 +352,12 @@ local define = mode:find('v') and function(verb)
 end
 
 local keys = alone and {'', ARGV[11], ARGV[12]} or KEYS
-local verbs, replies = define and {}, {}
+local verbs, replies = {}, {}
 for i = 1, count do
   local at = 6 * i - 1
-  local entryKey, leaseKey = keys[2 * i], keys[2 * i + 1]
-  local verb, id, ttl, term, flags, body = unpack(ARGV, at, at + 5)
-  if verb ~= 'put' then
-    verbs[verb] = verbs[verb] or define(verb)
-    replies[i] = verbs[verb](entryKey, leaseKey, id, ttl, term, flags, body)
-  elseif full then
-    replies[i] = FULL
-  else -- the commonest write: a small record, with no condition
-    put(entryKey, flags, id, expiry(ttl), body)
-    changed(entryKey, leaseKey, id)
-    replies[i] = YES
-  end
+  local verb = ARGV[at]
+  verbs[verb] = verbs[verb] or define(verb)
+  replies[i] = verbs[verb](keys[2 * i], keys[2 * i + 1], unpack(ARGV, at + 1, at + 5))
 end
 if endedLeases[1] then try('DEL', unpack(endedLeases)) end
 

@@ -169,15 +169,15 @@ func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 
 // mode returns the letters that tell the script about the server and the call.
 func (c *call) mode() string {
+	if len(c.operations) == 1 && c.receipt != "" && c.operations[0].isSimpleSet() {
+		return "s"
+	}
 	var mode string
 	if c.epoch.health.Load().evictsByTTL() {
 		mode += "e"
 	}
 	if c.epoch.slotted.Load() {
 		mode += "c"
-	}
-	if slices.ContainsFunc(c.operations, func(op *operation) bool { return !op.isPut() }) {
-		mode += "v"
 	}
 	return mode
 }
