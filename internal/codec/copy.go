@@ -45,6 +45,12 @@ func (p *Plan[V]) Copy(v *V) V {
 func (p *plan) detach(a address) {
 	switch {
 	case p.kind == reflect.Struct:
+		// What a cached value refers to is seldom in the CPU's cache. It arrives while its copy is allocated.
+		for _, part := range p.parts {
+			if part.nilable {
+				as[address](a.plus(part.offset)).prefetch()
+			}
+		}
 		for _, part := range p.parts {
 			part.detach(a.plus(part.offset))
 		}

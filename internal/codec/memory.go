@@ -6,6 +6,8 @@ package codec
 import (
 	"reflect"
 	"unsafe"
+
+	"github.com/larder/larder/internal/cpu"
 )
 
 // An address is where a value lies. The plan that goes with it knows its type.
@@ -26,6 +28,8 @@ func targetOf(v reflect.Value) address { return address{v.UnsafePointer()} }
 func as[T any](a address) *T { return (*T)(a.pointer) }
 
 func (a address) isNil() bool { return a.pointer == nil }
+
+func (a address) prefetch() { cpu.Prefetch(a.pointer) }
 
 func (a address) plus(offset uintptr) address { return address{unsafe.Add(a.pointer, offset)} }
 
