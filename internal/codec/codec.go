@@ -62,6 +62,10 @@ func (p *Plan[V]) Err() error { return p.err }
 // Shape returns a hash of what a reader of V needs, the same in every process.
 func (p *Plan[V]) Shape() uint64 { return p.shape }
 
+// Verbatim reports whether Decode gives back the very bits of any V that was
+// appended, and so whether a V that was appended can stand in for its decoding.
+func (p *Plan[V]) Verbatim() bool { return p.err == nil && !p.root.mutable && !p.rebuilds }
+
 // Append appends the stored form of v to dst. Its error wraps ErrUnsupported.
 func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
 	if p.root.leastSize(addressOf(&v)) > p.registry.maxSize {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,29 @@ func TestSharing(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOnlyFlatValuesThatAreStoredWholeAreVerbatim(t *testing.T) {
+	type partial struct {
+		Kept int
+		Lost int `larder:"-"`
+	}
+	type hidden struct {
+		lost int `json:"-"`
+	}
+	for want, all := range map[bool][]bool{
+		true: {For[string](nil).Verbatim(), For[level](nil).Verbatim(), For[[2]box[complex64]](nil).Verbatim(), For[box[[4]byte]](nil).Verbatim()},
+		false: {
+			For[[]int](nil).Verbatim(), For[*int](nil).Verbatim(), For[any](nil).Verbatim(), For[func()](nil).Verbatim(), For[Raw](nil).Verbatim(),
+			For[box[time.Time]](nil).Verbatim(), For[box[positive]](nil).Verbatim(), For[message](withMessages).Verbatim(),
+			For[box[partial]](nil).Verbatim(), For[hidden](nil).Verbatim(),
+		},
+	} {
+		if i := slices.Index(all, !want); i >= 0 {
+			t.Errorf("case %d: want %t", i, want)
+		}
+	}
+	readsAs(t, hidden{1}, hidden{})
 }
 
 // defaulted is plain, so its unmarshaler is called only for a JSON entry.

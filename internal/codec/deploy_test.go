@@ -41,13 +41,13 @@ func TestReaderTakesAnEntryWithEveryFieldItNeeds(t *testing.T) {
 
 func TestRetypedFieldIsExactOrRefused(t *testing.T) {
 	readsAs(t, box[int64]{200}, box[uint8]{200})
-	readsAs(t, box[int]{1 << 53}, box[float64]{1 << 53})
+	readsAs(t, box[int64]{1 << 53}, box[float64]{1 << 53})
 	readsAs(t, box[float64]{0.5}, box[float32]{0.5})
 	wrongType[box[int8]](t, box[int]{200})
 	wrongType[box[uint]](t, box[int]{-1})
 	wrongType[box[int64]](t, box[uint64]{math.MaxUint64})
-	wrongType[box[float64]](t, box[int]{1<<53 + 1})
-	wrongType[box[float64]](t, box[int]{math.MaxInt64})
+	wrongType[box[float64]](t, box[int64]{1<<53 + 1})
+	wrongType[box[float64]](t, box[int64]{math.MaxInt64})
 	wrongType[box[float32]](t, box[float64]{0.1})
 	wrongType[box[int]](t, box[float64]{1.5})
 	wrongType[box[string]](t, box[int]{1})

@@ -82,6 +82,7 @@ func (t *tree) addFields(p *plan) {
 func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fields []*field) {
 	for sf := range typ.Fields() {
 		if ignored(sf) || !t.registry.storable(typ, sf) {
+			t.rebuilds = t.rebuilds || !padding(sf)
 			// A JSON entry can fill such a field, which Copy would not follow.
 			t.opaqueAsJSON = t.opaqueAsJSON || !flat(sf.Type, true) && sf.Tag.Get("json") != "-"
 			continue

@@ -90,6 +90,7 @@ type tree struct {
 	opaqueAsJSON bool // It may do so when it is read from JSON.
 	readsJSON    bool // It has an unmarshaler that the JSON library would call.
 	keysMayMerge bool // Two keys of a map may come back as one.
+	rebuilds     bool // It has a time, marshalers or a field that is left out.
 	needsType    bool // It cannot be rebuilt inside an interface.
 }
 
@@ -129,6 +130,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	default:
 		t.addParts(p)
 	}
+	t.rebuilds = t.rebuilds || p.kind == kindTime || p.kind == kindMarshaled
 	if readsJSON(typ) {
 		// From a JSON entry, such an unmarshaler can build what Copy cannot follow.
 		t.opaqueAsJSON = t.opaqueAsJSON || p.mutable && (p.elem == nil || p.elem.mutable)
