@@ -1,6 +1,7 @@
 package larder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -69,17 +70,21 @@ func New(s store.Store, o Options) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("larder: %w", err)
 	}
-	codecs, err := codec.NewRegistry(o.Codecs, codec.MaxSize)
-	if err != nil {
-		return nil, fmt.Errorf("larder: option Codecs: %w", err)
-	}
-	if s == nil {
+	owned := s == nil
+	if owned {
 		if s, err = memory.New(memory.Options{}); err != nil {
 			return nil, fmt.Errorf("larder: %w", err)
 		}
 	}
-
 	traits := s.Traits()
+	codecs, err := codec.NewRegistry(o.Codecs, encodingLimit(traits))
+	if err != nil {
+		if owned {
+			_ = s.Close() // nothing has used it
+		}
+		return nil, fmt.Errorf("larder: option Codecs: %w", err)
+	}
+
 	c := &core{counters: traits.Counters, observer: o.Observe, options: o, codecs: codecs, rootSeed: rand.Uint64()}
 	c.memo.Reset()
 	c.background.Group = background.NewGroup(context.Background())
@@ -96,6 +101,13 @@ func New(s store.Store, o Options) (*Cache, error) {
 		c.rootSeed = c.table.Header().Seed
 	}
 	return &Cache{core: c, seed: c.rootSeed, maxName: store.MaxKey}, nil
+}
+
+// encodingLimit is the size at which encoding gives up. A value that is not far
+// too large reaches the store, whose error names the option to raise.
+func encodingLimit(t store.Traits) int {
+	const slack = 32 << 20
+	return min(cmp.Or(t.MaxValue, codec.MaxSize), codec.MaxSize-slack) + slack
 }
 
 // Scope returns a view whose keys, tags, locks and limits are its own, as in

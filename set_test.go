@@ -2,6 +2,9 @@ package larder_test
 
 import (
 	"context"
+	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,4 +35,15 @@ func TestAWriteNeitherChangesNorKeepsItsCallersBytes(t *testing.T) {
 		must(p, larder.Set(p.ctx, p.a, "other", "text", time.Hour))
 		wantEqual(p, string(whole), before)
 	})
+}
+
+func TestAHugeValueIsRefusedBeforeItIsAllEncoded(t *testing.T) {
+	c := openOn(t, newMemory(t, 100), larder.Options{})
+	gigabyte, raw := slices.Repeat([]string{strings.Repeat("v", 1<<20)}, 1000), make([]byte, 400<<20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	wantError(t, larder.Set(t.Context(), c, "k", gigabyte, time.Hour), larder.ErrValueTooLarge)
+	wantError(t, larder.Set(t.Context(), c, "k", raw, time.Hour, larder.Tags("t")), larder.ErrValueTooLarge)
+	runtime.ReadMemStats(&after)
+	wantBetween(t, "the megabytes allocated", int(after.TotalAlloc-before.TotalAlloc)>>20, 0, 300)
 }

@@ -117,6 +117,9 @@ type Traits struct {
 	// Counters is where the cache counts. It is never nil.
 	Counters *Counters
 
+	// MaxValue is the most bytes in a value, or 0 if the store does not say.
+	MaxValue int
+
 	// LeaseTerm is how long a load's lease may go without renewal. It is 0 on
 	// a store that ends a dead process's leases by itself.
 	LeaseTerm time.Duration

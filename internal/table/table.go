@@ -133,7 +133,9 @@ func (t *Table) Monitor() {
 }
 
 // Traits implements store.Store.
-func (t *Table) Traits() store.Traits { return store.Traits{Counters: t.counters} }
+func (t *Table) Traits() store.Traits {
+	return store.Traits{Counters: t.counters, MaxValue: int(t.header.Bytes)}
+}
 
 // Usage implements store.Store.
 func (t *Table) Usage(context.Context) (store.Usage, error) {

@@ -131,7 +131,7 @@ func (s *Store) Usage(ctx context.Context) (store.Usage, error) {
 
 // Traits implements store.Store.
 func (s *Store) Traits() store.Traits {
-	return store.Traits{Counters: &s.counters, LeaseTerm: leaseTerm, Remote: true}
+	return store.Traits{Counters: &s.counters, MaxValue: s.options.Bytes, LeaseTerm: leaseTerm, Remote: true}
 }
 
 // Close implements store.Store. It first finishes the writes that are under way,
