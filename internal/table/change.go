@@ -21,8 +21,8 @@ type change struct {
 	reserved bool  // a pinned record may use the room that is kept for intervals
 }
 
-// begin locks the key's shard, for a change that counts a ttl from now. The
-// caller defers unlock, and then calls settleTime. With a ttl of 0 that is exact.
+// begin locks the key's shard, for a change that counts a ttl from now. With a
+// ttl of 0, now is exact. The caller defers unlock.
 func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint64, ttl time.Duration) error {
 	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
 	// By fields: a wide load of what was just stored in pieces would stall.
@@ -31,7 +31,21 @@ func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint6
 	if ttl >= 1000*cpu.Lag {
 		c.now = store.Instant(t.clock.Recent()) // the lag is under a thousandth of ttl
 	}
-	return c.acquire(ctx)
+	for {
+		if err := c.acquire(ctx); err != nil {
+			return err
+		}
+		// After the clock is set back, a recent time could be from before that. It would
+		// look like a second step, and what was written in between would be removed.
+		if c.now != 0 && c.lastVersion <= c.now+clockLag && c.skew.Load() == 0 {
+			return nil
+		}
+		c.now = store.Now()
+		if !c.wasSetBack(c.now) {
+			return nil
+		}
+		c.syncClock()
+	}
 }
 
 // find returns the place of the key's entry or lease, expired or not. Most

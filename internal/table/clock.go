@@ -20,24 +20,6 @@ const clockLag = store.Instant(cpu.Lag)
 
 func (t *Table) expired(at store.Instant) bool { return t.clock.Passed(int64(at)) }
 
-// settleTime makes sure of now, under the lock. Mostly the recent time from begin
-// will do. After a step back it could be from before the step. It would then look
-// like a second step, and what was written in between would be removed.
-func (c *change) settleTime() {
-	if c.now == 0 || c.lastVersion > c.now+clockLag || c.skew.Load() != 0 {
-		c.now = c.readClock()
-	}
-}
-
-// readClock returns the exact time to the holder of the shard's lock.
-func (s *shard) readClock() store.Instant {
-	now := store.Now()
-	if s.wasSetBack(now) {
-		s.followClockBack(now)
-	}
-	return now
-}
-
 func (s *shard) nextVersion(now store.Instant) store.Instant {
 	return max(now+store.Instant(s.skew.Load()), s.lastVersion+1)
 }
@@ -95,5 +77,9 @@ func (t *Table) syncClocks(needs func(*shard, store.Instant) bool) {
 // syncClock ends by unlocking the shard.
 func (s *shard) syncClock() {
 	defer s.unlock(new(error)) // the next writer repairs any damage
-	s.lastVersion = s.nextVersion(s.readClock())
+	now := store.Now()
+	if s.wasSetBack(now) {
+		s.followClockBack(now)
+	}
+	s.lastVersion = s.nextVersion(now)
 }

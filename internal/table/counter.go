@@ -20,7 +20,6 @@ func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time
 		return 0, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	item := store.Item{Format: store.JSON, Pinned: true}
 	p, expires := c.find(0), c.now.Add(ttl)
 	if r := c.live(p); r != nil {

@@ -181,6 +181,11 @@ func (r *record) bytes(offset, n int) []byte {
 	return (*[pageSize]byte)(unsafe.Pointer(r))[recordSize+offset:][:n]
 }
 
+// text is bytes as a string.
+func (r *record) text(offset, n int) string {
+	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(r), recordSize+offset)), n)
+}
+
 func prefetch[T any](p *T) { cpu.Prefetch(unsafe.Pointer(p)) }
 
 // text views bytes as a string, for as long as they do not change.

@@ -88,7 +88,6 @@ func (t *Table) Acquire(ctx context.Context, key store.Key, claim store.Claim) (
 		return store.Lease{}, 0, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	if version := c.version(c.find(0)); version != 0 && version != claim.Seen {
 		return store.Lease{}, store.Present, nil
 	}
@@ -128,7 +127,6 @@ func (t *Table) Renew(ctx context.Context, key store.Key, token uint64, ttl time
 		return false, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	p := c.leased(token)
 	if p != nowhere {
 		c.changeExpiry(p, c.now.Add(ttl))
@@ -144,7 +142,6 @@ func (t *Table) Release(ctx context.Context, key store.Key, token uint64) (stood
 		return false, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	p := c.leased(token)
 	if p != nowhere {
 		c.remove(p)

@@ -142,10 +142,12 @@ func (t *Table) hasKey(address uint32, key *store.Key) bool {
 	return c.consume(string(key.Scope)) && c.consume(key.Name)
 }
 
-func (r *record) hasScope(scope store.Scope) bool { return scope == "" || r.hasName(0, string(scope)) }
+func (r *record) hasScope(scope store.Scope) bool {
+	return scope == "" || r.text(0, len(scope)) == string(scope)
+}
 
 func (r *record) hasName(offset int, name string) bool {
-	return cpu.Equal(text(r.bytes(offset, len(name))), name)
+	return cpu.Equal(r.text(offset, len(name)), name)
 }
 
 // payloadInPage returns the value and meta of the record r, which lies at

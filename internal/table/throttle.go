@@ -20,7 +20,6 @@ func (t *Table) Throttle(ctx context.Context, key store.Key, step, window time.D
 		return 0, false, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	p, stamp := c.shard.find(&key, c.hash, 0)
 	if p != nowhere {
 		backlog = min(max(c.recordAt(p).expiry().Sub(c.now), 0), window)

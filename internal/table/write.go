@@ -29,7 +29,6 @@ func (t *Table) write(ctx context.Context, key *store.Key, hash uint64, w *store
 		return 0, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	p := c.find(0)
 	if w.If != store.Always && !c.meets(p, w.If, w.Match) {
 		if w.If == store.IfAbsent && c.recordAt(p).metaLen > store.PlainMeta {
@@ -66,7 +65,6 @@ func (t *Table) DeleteIf(ctx context.Context, key store.Key, condition store.Con
 		return false, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	p := c.find(0)
 	if !c.meets(p, condition, match) {
 		return false, nil
@@ -88,7 +86,6 @@ func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (v
 		return 0, err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	p := c.find(0)
 	version = c.version(p)
 	if version == 0 || x.Version != 0 && x.Version != version {
@@ -118,7 +115,6 @@ func (t *Table) Unpin(ctx context.Context, key store.Key, version uint64) (err e
 		return err
 	}
 	defer c.unlock(&err)
-	c.settleTime()
 	if p := c.find(0); p != nowhere && c.version(p) == version {
 		c.setPin(p, 0)
 	}
