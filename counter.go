@@ -36,7 +36,9 @@ func (c *Cache) increment(ctx context.Context, name string, by int64, ttl time.D
 		sum, err := c.store.Increment(ctx, c.key(store.Entries, name), by, ttl, expectedMeta)
 		if err == nil {
 			c.wrote(name)
-			c.store.PinTagsAgain(ctx, c.scope, expectedMeta)
+			if expectedMeta != nil {
+				c.store.PinTagsAgain(ctx, c.scope, expectedMeta)
+			}
 			return sum, nil
 		}
 		for errors.Is(err, store.ErrConflict) {

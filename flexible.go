@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
@@ -24,10 +25,13 @@ func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale tim
 	if !c.isValidName(key) || min(fresh, stale) < time.Millisecond {
 		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("fresh", fresh), checkDuration("stale", stale)))
 	}
-	var v V
-	hit, p := tryHit(c, key, fresh, opts, &v)
-	if hit {
-		return v, c.observe(ctx, start, op, key, Hit, nil)
+	hit, p := tryHit[V](c, key, fresh, opts)
+	if hit != nil {
+		if p.mustCopy(opts) {
+			hit = new(codec.For[V](c.codecs).Copy(hit))
+		}
+		c.observeHit(ctx, start, op, key)
+		return *hit, nil
 	}
 	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
@@ -47,7 +51,7 @@ func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale tim
 		call.revalidate(ctx, l)
 		return l.value, c.observe(ctx, start, op, l.name, Stale, nil)
 	}
-	v, err = call.resolveOne(ctx, l)
+	v, err := call.resolveOne(ctx, l)
 	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
 

@@ -15,17 +15,21 @@ import (
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
 	start := c.startTime()
-	var v V
-	hit, p := tryHit(c, key, untilExpiry, opts, &v)
-	if hit {
-		return v, true, c.observe(ctx, start, "get", key, Hit, nil)
+	hit, p := tryHit[V](c, key, untilExpiry, opts)
+	if hit != nil {
+		if p.mustCopy(opts) {
+			hit = new(codec.For[V](c.codecs).Copy(hit))
+		}
+		c.observeHit(ctx, start, "get", key)
+		return *hit, true, nil
 	}
 	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
-		return v, false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
+		return *new(V), false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}
 	if p.last == nil && c.table != nil && c.table.Lacks(p.hash) && c.intervalCount.Load() == 0 {
 		c.count(store.Miss)
-		return v, false, c.observe(ctx, start, "get", key, Miss, nil)
+		err := c.observe(ctx, start, "get", key, Miss, nil)
+		return *new(V), false, err
 	}
 	l := lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)

@@ -22,20 +22,25 @@ const (
 )
 
 // tryHit is the hit path. If the memo's value is surely current and needs no
-// refresh, it sets *value and counts the hit. Otherwise a lookup must follow.
-// Returning the value would cost a stall, as Go copies it in pieces of two sizes.
-func tryHit[V any](c *Cache, name string, fresh time.Duration, opts []Option, value *V) (hit bool, p probe) {
-	p.hash = c.hashAndPrefetch(name)
-	tick := cpu.Ticks() // read here, it overlaps the waits for memory
-	e := c.memo.Get(p.hash, string(c.scope), name)
-	p.last = e
-	if e == nil {
-		return false, p
+// refresh, it counts the hit and returns that value, which all readers share.
+// Otherwise it returns nil, and a lookup must follow.
+//
+// The callers copy the value themselves. Passing it back would cost a fifth of a
+// hit, since the processor stalls each time that Go copies a fresh copy.
+func tryHit[V any](c *Cache, name string, fresh time.Duration, opts []Option) (*V, probe) {
+	p := probe{hash: c.hash(name)}
+	if c.table != nil {
+		c.table.Prefetch(p.hash) // a hit checks its stamp there, and a lookup starts there
 	}
+	p.last = c.memo.Get(p.hash, string(c.scope), name)
+	e := p.last
+	if e == nil {
+		return nil, p
+	}
+	tick := cpu.Ticks()
 	v, isV := e.Value.(*V)
-	mustCopy := e.Sharing != codec.Immutable && !isReadOnly(opts)
-	if !isV || mustCopy && e.Sharing == codec.Opaque {
-		return false, p
+	if !isV || e.Sharing == codec.Opaque && !isReadOnly(opts) {
+		return nil, p
 	}
 
 	until := e.FastUntil
@@ -46,29 +51,18 @@ func tryHit[V any](c *Cache, name string, fresh time.Duration, opts []Option, va
 	}
 	if !c.clock.Within(tick, int64(e.FastFrom), int64(until)) {
 		if store.Instant(c.clock.Recent()) < e.FastFrom || c.clock.Passed(int64(until)) {
-			return false, p
+			return nil, p
 		}
 	}
 	if !e.Stamp.Valid() || e.HasOthers && !e.UseOthers() {
-		return false, p
+		return nil, p
 	}
-
 	e.Stamp.Use()
 	c.count(store.Hit)
-	if mustCopy {
-		*value = codec.For[V](c.codecs).Copy(v)
-	} else {
-		*value = *v
-	}
-	return true, p
+	return v, p
 }
 
-// hashAndPrefetch returns a name's hash, and starts to bring in its bucket of the
-// table. A hit checks its stamp there, and anything else looks there next.
-func (c *Cache) hashAndPrefetch(name string) uint64 {
-	hash := c.hash(name)
-	if c.table != nil {
-		c.table.Prefetch(hash)
-	}
-	return hash
+// mustCopy reports whether the caller needs a deep copy of what tryHit returned.
+func (p probe) mustCopy(opts []Option) bool {
+	return p.last.Sharing != codec.Immutable && !isReadOnly(opts)
 }

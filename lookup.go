@@ -43,7 +43,10 @@ type lookup[V any] struct {
 // reset readies l to look up a key.
 func (l *lookup[V]) reset(c *Cache, name string, readOnly bool) {
 	*l = lookup[V]{name: name, readOnly: readOnly}
-	l.hash = c.hashAndPrefetch(name)
+	l.hash = c.hash(name)
+	if c.table != nil {
+		c.table.Prefetch(l.hash)
+	}
 	l.last = c.memo.Get(l.hash, string(c.scope), name)
 }
 

@@ -82,6 +82,14 @@ func (c *Cache) observe(ctx context.Context, start time.Time, op, key string, ou
 	return err
 }
 
+// observeHit is observe for a hit. As a statement of its own, it spares the value
+// that is returned a second copy.
+func (c *Cache) observeHit(ctx context.Context, start time.Time, op, key string) {
+	if c.observer != nil {
+		c.emit(ctx, start, op, key, Hit, nil)
+	}
+}
+
 // emit is apart from observe so that the compiler inlines that.
 func (c *Cache) emit(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) {
 	took := time.Since(start)
@@ -90,7 +98,10 @@ func (c *Cache) emit(ctx context.Context, start time.Time, op, key string, outco
 
 // finish is observe for a call whose error does not yet name its operation and key.
 func (c *Cache) finish(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) error {
-	return c.observe(ctx, start, op, key, outcome, c.fail(op, key, err))
+	if err != nil {
+		err = c.fail(op, key, err)
+	}
+	return c.observe(ctx, start, op, key, outcome, err)
 }
 
 // only returns the name for an event or an error, if there is just one.

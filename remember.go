@@ -42,10 +42,13 @@ func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duratio
 	if !c.isValidName(key) || ttl < time.Millisecond {
 		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
-	var v V
-	hit, p := tryHit(c, key, untilRefresh, opts, &v)
-	if hit {
-		return v, c.observe(ctx, start, op, key, Hit, nil)
+	hit, p := tryHit[V](c, key, untilRefresh, opts)
+	if hit != nil {
+		if p.mustCopy(opts) {
+			hit = new(codec.For[V](c.codecs).Copy(hit))
+		}
+		c.observeHit(ctx, start, op, key)
+		return *hit, nil
 	}
 	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
@@ -58,7 +61,7 @@ func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duratio
 		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
 	call.loadOne = load
-	v, err = call.resolveOne(ctx, l)
+	v, err := call.resolveOne(ctx, l)
 	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
 
@@ -131,6 +134,9 @@ type loadCall[V any] struct {
 	// A call for one key needs no further allocation for these.
 	oneKey     pendingKey[V]
 	oneLoadKey [1]*load.Key
+	oneValue   V
+	oneResult  [1]load.Result
+	oneBuffer  *[]byte
 }
 
 // pendingKey is a key that has no answer yet, or one that is to be refreshed.
@@ -160,7 +166,10 @@ var spareCalls sync.Pool
 // recycle ends a call, and returns its outcome.
 func (call *loadCall[V]) recycle() Outcome {
 	outcome := call.outcome
-	if !call.request.Detach { // or its load may still be running
+	if call.request.Recycle() {
+		if call.oneBuffer != nil {
+			buffers.Put(call.oneBuffer)
+		}
 		*call = loadCall[V]{}
 		spareCalls.Put(call)
 	}
@@ -316,13 +325,14 @@ func (call *loadCall[V]) afterFailure(ctx context.Context, pending []*pendingKey
 }
 
 // Load implements load.Loader. It runs the user's loader and encodes its values.
-// It changes nothing in the call, since a loader may overrun its caller.
+// A loader may overrun its caller, so this changes only what a caller that has
+// given up never reads.
 func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Result, error) {
 	call.c.count(store.Load)
 	if call.loadMany == nil {
 		return call.resultOf(call.loadOne(ctx))
 	}
-	results := make([]load.Result, len(names))
+	results, buffer := make([]load.Result, len(names)), new([]byte)
 	values, err := call.loadMany(ctx, slices.Clone(names))
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
@@ -333,7 +343,8 @@ func (call *loadCall[V]) Load(ctx context.Context, names []string) ([]load.Resul
 			// It does not say which key is gone, so the old values go but nothing is remembered.
 			results[i] = load.Result{Outcome: load.Private, Err: err}
 		case ok:
-			call.encode(&v, &results[i])
+			call.encode(&v, &results[i], buffer)
+			results[i].Value = slices.Clone(results[i].Value)
 		default:
 			results[i] = load.Result{Outcome: load.Absent, TTL: call.missTTL}
 		}
@@ -349,17 +360,14 @@ func (call *loadCall[V]) resultOf(v V, err error) ([]load.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	one := &struct { // in one allocation
-		results [1]load.Result
-		value   V
-	}{value: v}
-	call.encode(&one.value, &one.results[0])
-	return one.results[:], nil
+	call.oneValue, call.oneBuffer = v, buffers.Get().(*[]byte)
+	call.encode(&call.oneValue, &call.oneResult[0], call.oneBuffer)
+	return call.oneResult[:], nil
 }
 
-// encode makes the result for a loaded value.
-func (call *loadCall[V]) encode(v *V, r *load.Result) {
-	r.Original = v
+// encode makes the result for a loaded value. Its Value lies in buffer.
+func (call *loadCall[V]) encode(v *V, r *load.Result, buffer *[]byte) {
+	*r = load.Result{Original: v}
 	if r.TTL, r.Err = call.ttlOf(*v, call.request.TTL); r.TTL == 0 {
 		r.Outcome = load.Private
 		return
@@ -372,10 +380,8 @@ func (call *loadCall[V]) encode(v *V, r *load.Result) {
 		r.Tags = slices.DeleteFunc(r.Tags, func(tag string) bool { return slices.Contains(call.tags, tag) })
 	}
 	if r.Err == nil {
-		buffer := buffers.Get().(*[]byte)
 		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], *v)
-		r.Value = append(make([]byte, 0, len(*buffer)+load.SpareBytes), *buffer...)
-		buffers.Put(buffer)
+		r.Value = *buffer
 	}
 	r.Outcome = load.Loaded
 	if r.Err != nil {

@@ -17,22 +17,21 @@ import (
 // under way. If v is refused, the key's old value is removed, since it is out of date.
 func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) error {
 	start := c.startTime()
-	w := pendingWrite{name: key}
-	if raw, ok := any(v).([]byte); ok && raw != nil && len(opts) == 0 && ttl >= time.Millisecond && c.isValidName(key) {
-		// Plain bytes need no encoding, no metadata and so no buffer.
-		w.hash, w.Value, w.TTL = c.hash(key), raw, ttl
-	} else {
-		w.hash = c.hashAndPrefetch(key)
-		w.buffer = buffers.Get().(*[]byte)
-		defer buffers.Put(w.buffer)
-		var s settings[V]
-		w.err = s.parse(c, opts)
-		s.prepare(c, &w, v, ttl)
+	if raw, ok := any(v).([]byte); ok && raw != nil && c.table != nil && len(opts) == 0 && ttl >= time.Millisecond && c.isValidName(key) {
+		// Plain bytes need no encoding and no metadata, so they go straight to a table.
+		var w store.Write
+		w.Value, w.TTL = raw, ttl
+		if _, err := c.table.Write(ctx, c.scope, key, c.hash(key), &w); err != nil {
+			return c.finish(ctx, start, "set", key, Done, c.afterFailedSet(ctx, key, err, true))
+		}
+		c.loads.Wrote(c.scope, key)
+		return c.observe(ctx, start, "set", key, Done, nil)
 	}
-	if err := c.set(ctx, &w); err != nil {
-		return c.finish(ctx, start, "set", key, Done, err)
-	}
-	return c.observe(ctx, start, "set", key, Done, nil)
+	var w pendingWrite
+	prepareOne(c, &w, key, v, ttl, opts)
+	err := c.set(ctx, &w)
+	buffers.Put(w.buffer)
+	return c.finish(ctx, start, "set", key, Done, err)
 }
 
 // SetMany is Set for each key. It is not atomic: it stores all that it can,
@@ -69,12 +68,10 @@ func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time
 // Add stores v for ttl only if the key has no value, and reports whether it did.
 func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) (bool, error) {
 	start := c.startTime()
-	w := pendingWrite{name: key, hash: c.hash(key), buffer: buffers.Get().(*[]byte)}
-	defer buffers.Put(w.buffer)
-	var s settings[V]
-	w.err = s.parse(c, opts)
-	s.prepare(c, &w, v, ttl)
+	var w pendingWrite
+	prepareOne(c, &w, key, v, ttl, opts)
 	stored, err := c.add(ctx, &w)
+	buffers.Put(w.buffer)
 	return stored, c.finish(ctx, start, "add", key, Done, err)
 }
 
@@ -83,11 +80,23 @@ type pendingWrite struct {
 	store.Write
 	name   string
 	hash   uint64
-	buffer *[]byte // holds the Value and the Meta; nil if there is to be no Meta
+	buffer *[]byte // holds the Value and the Meta
 	tags   []string
 	err    error // why it cannot be made
 
 	oldTags []entry.Tag // for Update, those of the entry that it read, which must still be valid
+}
+
+// prepareOne fills w for a call that writes one key. Its buffer is from the pool.
+func prepareOne[V any](c *Cache, w *pendingWrite, name string, v V, ttl time.Duration, opts []Option) {
+	w.name, w.hash = name, c.hash(name)
+	if c.table != nil {
+		c.table.Prefetch(w.hash) // it arrives while the value is encoded
+	}
+	w.buffer = buffers.Get().(*[]byte)
+	var s settings[V]
+	w.err = s.parse(c, opts)
+	s.prepare(c, w, v, ttl)
 }
 
 // prepare is the part of a write that runs the caller's code.
@@ -135,10 +144,8 @@ func (c *Cache) put(ctx context.Context, w *pendingWrite) (bool, error) {
 
 // putOnce sets w.err if it fails before the store has seen the write.
 func (c *Cache) putOnce(ctx context.Context, w *pendingWrite) (stored bool, err error) {
-	if w.buffer != nil {
-		if w.err = c.addMeta(ctx, w); w.err != nil {
-			return false, w.err
-		}
+	if w.err = c.addMeta(ctx, w); w.err != nil {
+		return false, w.err
 	}
 	// An Invalidate leaves the old entry's version as it is, so its tags are checked
 	// again, after the new ones are recorded. One that comes later still reaches those.
@@ -166,17 +173,21 @@ func (c *Cache) putOnce(ctx context.Context, w *pendingWrite) (stored bool, err 
 // set makes a write, or else removes the value that it was to replace.
 func (c *Cache) set(ctx context.Context, w *pendingWrite) (err error) {
 	if w.isToBeMade() {
-		// A store that is down sees to the old value itself, if it was given the write.
-		if _, err = c.put(ctx, w); err == nil || w.err == nil && errors.Is(err, ErrUnavailable) {
-			return err
+		if _, err = c.put(ctx, w); err == nil {
+			return nil
 		}
 	}
-	err = cmp.Or(err, w.err)
-	if !c.isValidName(w.name) || errors.Is(err, ErrClosed) {
-		return err
+	return c.afterFailedSet(ctx, w.name, cmp.Or(err, w.err), w.err == nil)
+}
+
+// afterFailedSet removes the value that a Set did not replace, and returns the
+// cause. A store that is down sees to that itself, if the write was sent to it.
+func (c *Cache) afterFailedSet(ctx context.Context, name string, cause error, sent bool) error {
+	defer c.loads.Wrote(c.scope, name)
+	if !c.isValidName(name) || errors.Is(cause, ErrClosed) || sent && errors.Is(cause, ErrUnavailable) {
+		return cause
 	}
-	defer c.loads.Wrote(c.scope, w.name)
-	return errors.Join(err, c.store.Delete(context.WithoutCancel(ctx), c.key(store.Entries, w.name)))
+	return errors.Join(cause, c.store.Delete(context.WithoutCancel(ctx), c.key(store.Entries, name)))
 }
 
 // add makes a write that must find no value. An entry in its way does not count

@@ -39,7 +39,8 @@ func (c *Clock) Far(tick uint64, deadline int64) bool {
 
 // Within is Far, and also reports that the time was no earlier than from.
 func (c *Clock) Within(tick uint64, from, deadline int64) bool {
-	return c.Far(tick, deadline) && c.nanos.Load() >= from
+	isRecent, now := tick-c.tick.Load() < window, c.nanos.Load()
+	return isRecent && now >= from && now+int64(Lag) < deadline
 }
 
 func (c *Clock) update(tick uint64) int64 {

@@ -16,6 +16,7 @@ type Flight[K comparable, T any] struct {
 	hash     uint64
 	done     chan struct{} // made when somebody first waits
 	finished bool
+	found    bool // its list has given it to somebody
 }
 
 // List holds the flights that a caller may join. The zero value is empty.
@@ -38,6 +39,7 @@ func (l *List[K, T]) Join(hash uint64, own *Flight[K, T]) *Flight[K, T] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f := s.byHash[hash]; f != nil && f.Key == own.Key {
+		f.found = true
 		return f
 	}
 	if s.byHash == nil {
@@ -54,6 +56,7 @@ func (l *List[K, T]) Find(hash uint64, key K) *Flight[K, T] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f := s.byHash[hash]; f != nil && f.Key == key {
+		f.found = true
 		return f
 	}
 	return nil
@@ -96,6 +99,9 @@ func (f *Flight[K, T]) Finish() {
 		close(f.done)
 	}
 }
+
+// WasShared reports whether anybody but the leader may know of a finished flight.
+func (f *Flight[K, T]) WasShared() bool { return f.found }
 
 // Done returns a channel that is closed when a listed flight has finished.
 func (f *Flight[K, T]) Done() <-chan struct{} {

@@ -95,7 +95,7 @@ type Op struct {
 	anyTag      []entry.Tag // likewise for entry.AnyTag, if the call has LateTags
 	begun       time.Time   // when the loader could start
 	stopRenewal func()
-	loader      loaderContext
+	loader      *loaderContext
 
 	// A load of one key needs no further allocation for these.
 	oneName   [1]string
@@ -114,7 +114,8 @@ func (g *Group) Begin(ctx context.Context, call *Call, keys []*Key) (*Op, error)
 	if err := g.interruption(ctx); err != nil {
 		return nil, err
 	}
-	op := &Op{group: g, call: call, scope: keys[0].Scope, keys: keys}
+	op := call.newOp()
+	op.group, op.call, op.scope, op.keys = g, call, keys[0].Scope, keys
 	op.Names, op.led = op.oneName[:0], op.oneLed[:0]
 	begun := false
 	defer func() {
@@ -174,7 +175,7 @@ func (op *Op) run(ctx context.Context, loader Loader) error {
 // Commit stores a result for each of Names, in order, and finishes the flights.
 // A result that cannot be stored still reaches the callers.
 func (op *Op) Commit(ctx context.Context, results []Result) {
-	op.loader.ended.Store(true)
+	op.endLoader()
 	ctx = WithoutCancel(ctx)
 	took := time.Since(op.begun)
 	var longest time.Duration
@@ -283,7 +284,7 @@ func (op *Op) write(ctx context.Context, f *attempt) (store.Write, bool, error) 
 // Abandon gives back the leases and finishes the flights, unless that is done.
 // The waiters get the loader's error, or look again if there is none to share.
 func (op *Op) Abandon(ctx context.Context, loaderErr error) {
-	op.loader.ended.Store(true)
+	op.endLoader()
 	if loaderErr != nil {
 		op.group.Counters.Count(store.Failure)
 		if ctx.Err() == nil {

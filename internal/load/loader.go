@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,22 +15,35 @@ import (
 // loader starts which keys are being loaded around it.
 type loaderContext struct {
 	context.Context
-	op    *Op
+	group *Group
 	outer *loaderContext
 	ended atomic.Bool // the context may outlive the load
 
-	flights []*attempt
-	index   sync.Once
-	keys    map[store.Key]bool // made when a nested load first asks
+	first store.Key
+	rest  map[store.Key]bool
 }
 
 type loaderKey struct{}
 
-// LoaderContext returns the context for the loader of Names.
+// LoaderContext returns the context for the loader of Names. Call it once.
 func (op *Op) LoaderContext(ctx context.Context) context.Context {
-	l := &op.loader
-	l.Context, l.op, l.outer, l.flights = ctx, op, enclosingLoad(ctx), op.led
+	l := &loaderContext{Context: ctx, group: op.group, outer: enclosingLoad(ctx), first: op.led[0].Key}
+	if len(op.led) > 1 {
+		l.rest = make(map[store.Key]bool, len(op.led))
+		for _, f := range op.led[1:] {
+			l.rest[f.Key] = true
+		}
+	}
+	op.loader = l
 	return l
+}
+
+// endLoader follows the return of the loader, if one ran.
+func (op *Op) endLoader() {
+	if op.loader != nil {
+		op.loader.ended.Store(true)
+		op.loader = nil
+	}
 }
 
 func (l *loaderContext) Value(key any) any {
@@ -56,16 +68,7 @@ func Outside(ctx context.Context) context.Context { return context.WithValue(ctx
 // isLoading reports whether l, or a load around it, is loading key.
 func (l *loaderContext) isLoading(g *Group, key store.Key) bool {
 	for ; l != nil; l = l.outer {
-		if l.op.group != g || l.ended.Load() {
-			continue
-		}
-		l.index.Do(func() {
-			l.keys = make(map[store.Key]bool, len(l.flights))
-			for _, f := range l.flights {
-				l.keys[f.Key] = true
-			}
-		})
-		if l.keys[key] {
+		if l.group == g && !l.ended.Load() && (l.first == key || l.rest[key]) {
 			return true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +68,30 @@ type Call struct {
 	OnRun func(ctx context.Context, s *entry.Store, key store.Key, took time.Duration, err error)
 
 	waitUntil time.Time // when waiting for other processes ends; set by the first wait
+	rounds    int
+	lastOp    *Op
+}
+
+// spareOps holds Ops that are zero.
+var spareOps = sync.Pool{New: func() any { return new(Op) }}
+
+func (c *Call) newOp() *Op {
+	c.rounds++
+	c.lastOp = spareOps.Get().(*Op)
+	return c.lastOp
+}
+
+// Recycle ends a call for one key, and reports whether its memory and its Result's
+// may be used again. They may not if a waiter, a renewal or a detached loader
+// can still read them.
+func (c *Call) Recycle() bool {
+	op := c.lastOp
+	if c.rounds != 1 || c.Detach || op.stopRenewal != nil || op.oneFlight.WasShared() {
+		return false
+	}
+	*op = Op{}
+	spareOps.Put(op)
+	return true
 }
 
 // Waited reports whether the call has waited for another's load.
@@ -132,9 +157,6 @@ const (
 	Unstorable                // likewise, but Err says why, and the old value stays
 	Failed                    // the loader returned Err
 )
-
-// SpareBytes of capacity after a Value are enough for most entries' metadata.
-const SpareBytes = 12
 
 // Result is what a loader gave for one key.
 type Result struct {
