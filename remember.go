@@ -252,8 +252,12 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 	original, isV := r.Original.(*V)
 	switch r.Outcome {
 	case load.Loaded:
-		// The loading caller decodes too, so that a miss and a hit agree.
-		k.value, err = call.plan.Decode(r.Value, r.Format, 0)
+		if isV && call.plan.Verbatim() {
+			k.value = *original
+		} else {
+			// The loading caller decodes too, so that a miss and a hit agree.
+			k.value, err = call.plan.Decode(r.Value, r.Format, 0)
+		}
 		k.found = err == nil
 		if own {
 			return true, call.c.fail(call.request.Op, k.name, err)
