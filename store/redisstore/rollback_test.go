@@ -111,8 +111,8 @@ func TestARepeatedRemovalSparesWhatWasWrittenAfterIt(t *testing.T) {
 	time.Sleep(2 * time.Millisecond)
 	must(t, c.Delete(t.Context(), "k"))
 	server.Restart(t)
-	remember(t, newCache(t, server.Client(t)), "k", "loaded since")
-	if got := firstRead[string](t, c, "k"); got != "loaded since" {
+	set(t, newCache(t, server.Client(t)), "k", "written since")
+	if got := firstRead[string](t, c, "k"); got != "written since" {
 		t.Errorf("got %q", got)
 	}
 }

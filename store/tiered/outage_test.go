@@ -113,10 +113,11 @@ func TestAWorkerWithADeleteQueuedDoesNotReadAnothersCopy(t *testing.T) {
 func TestACopyOfARestoredEntryIsNotTrustedByALoad(t *testing.T) {
 	f := newFleet(t)
 	var origin counting
-	c := f.worker(t)
-	set(t, c, "deleted")
+	c, ended := f.worker(t), f.worker(t)
+	set(t, ended, "deleted")
 	f.server.Do(t, "save")
-	must(t, c.Delete(t.Context(), "k"))
+	must(t, ended.Delete(t.Context(), "k"))
+	must(t, ended.Close()) // or it would repeat the delete
 	f.server.Restart(t)
 	testredis.Eventually(t, "the entry is back", func() bool {
 		v, _, _ := larder.Get[string](t.Context(), c, "k")
