@@ -2,6 +2,7 @@ package memo
 
 import (
 	"strings"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -11,8 +12,8 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// Entry is a decoded value and what is known of its entry in the store. It never
-// changes once it is in the memo.
+// Entry is a decoded value and what is known of its entry in the store. Once it is
+// in the memo, only used changes.
 type Entry struct {
 	Value any // a *V, which points into the entry's own allocation
 	Stamp slot.Stamp
@@ -25,8 +26,10 @@ type Entry struct {
 	Sharing           codec.Sharing
 	HasOthers         bool // spares a hit a look at the details
 
+	used atomic.Bool // it was asked for since the memo's hand last passed
+
 	// The scope and then the name lie in shortKey if they fit, and else in longKey.
-	shortKey [48]byte
+	shortKey [52]byte
 
 	*details
 }

@@ -34,7 +34,7 @@ type Memo struct {
 	mu      sync.Mutex
 	entries int
 	bytes   int
-	hand    int // the next bucket to empty when the memo is over its budget
+	hand    int // over its budget, the memo drops the unused entries of the next bucket
 	_       [64]byte
 }
 
@@ -73,6 +73,9 @@ func (m *Memo) Get(hash uint64, scope, name string) *Entry {
 			continue
 		}
 		if key := e.key(); cpu.Equal(key[len(scope):], name) && (scope == "" || key[:len(scope)] == scope) {
+			if !e.used.Load() {
+				e.used.Store(true)
+			}
 			return e
 		}
 	}
@@ -97,7 +100,9 @@ func (m *Memo) Put(e *Entry) {
 	for m.bytes > Budget {
 		m.hand = (m.hand + 1) % len(buckets)
 		for i := range perBucket {
-			m.fill(&buckets[m.hand], i, nil)
+			if e := buckets[m.hand].entries[i].Load(); e != nil && !e.used.Swap(false) {
+				m.fill(&buckets[m.hand], i, nil)
+			}
 		}
 	}
 	if full := m.bytes > Budget*7/8; full != m.full.Load() {

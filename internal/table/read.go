@@ -37,26 +37,16 @@ func (t *Table) Prefetch(hash uint64) {
 // Lacks is a shortcut for Get of an absent key. It reports true only if the table
 // is usable and has no entry with the hash. If it reports false, ask Read.
 func (t *Table) Lacks(hash uint64) bool {
-	s, want := t.shardOf(hash), slot.FingerprintOf(hash)
-	for b, probes := s.home(hash), 0; probes < 4; b, probes = s.after(b, hash), probes+1 {
-		bucket := &s.buckets[b]
-		if i := bucket.Find(0, want); i < slot.PerBucket {
-			t.prefetchRecord(bucket.Load(i).Address())
-			break
-		}
-		if !bucket.Overflow().Has(want) {
-			return t.ended.Load() == nil
-		}
+	s := t.shardOf(hash)
+	p, stamp := s.candidate(placeAt(s.home(hash), 0), hash, 0)
+	if p == nowhere {
+		return t.ended.Load() == nil
 	}
-	return false
-}
-
-// prefetchRecord starts to bring in the first blocks of a record, side by side.
-func (t *Table) prefetchRecord(address uint32) {
-	for block := range uint32(3) {
-		r, _ := t.inPage(address + block)
+	for block := range uint32(3) { // they arrive side by side, while the caller gets ready to read
+		r, _ := t.inPage(stamp.Word().Address() + block)
 		prefetch(r)
 	}
+	return false
 }
 
 // GetMany implements store.Store.
