@@ -95,7 +95,7 @@ func (x externalCache) TryLead(ctx context.Context, r external.Request) (context
 	if x.read(ctx, &l, r.Key); l.answersLoad() || l.err != nil || l.onFallback {
 		return nil, nil
 	}
-	key := &load.Key{Key: l.storeKey(x.c), Seen: l.Version, Lineage: l.Base, Refresh: true}
+	key := &load.Key{Key: l.storeKey(x.c), Seen: l.Version, Base: l.Base, Refresh: true}
 	op, err := x.c.loads.Begin(ctx, &call.request, []*load.Key{key})
 	if err != nil || len(op.Names) == 0 {
 		return nil, nil

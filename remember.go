@@ -17,9 +17,9 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// A miss goes through two files. This one looks keys up, has the missing ones
-// loaded, and repeats until each has an answer. internal/load/load.go decides
-// who runs the loader, and stores its results.
+// Two files have the steps of a miss. This one looks keys up, has the missing ones
+// loaded, and repeats until each has an answer. internal/load/load.go decides who
+// runs the loader, calls back to loadCall.Load here to run it, and stores its results.
 
 // Remember returns the key's value, or loads it and stores it for ttl.
 //
@@ -230,7 +230,7 @@ func (call *loadCall[V]) loadOnce(ctx context.Context, pending []*pendingKey[V])
 			call.request.StoreErr = k.err
 		}
 		k.found = k.answersLoad()
-		k.key.Key, k.key.Seen, k.key.Lineage, k.key.Refresh = k.storeKey(call.c), k.Version, k.Base, k.found || k.onlyRefresh
+		k.key.Key, k.key.Seen, k.key.Base, k.key.Refresh = k.storeKey(call.c), k.Version, k.Base, k.found || k.onlyRefresh
 		keys = append(keys, &k.key)
 	}
 	err := group.Load(ctx, &call.request, keys, call.loader)

@@ -181,7 +181,8 @@ func (c *Cache) set(ctx context.Context, w *pendingWrite) (err error) {
 }
 
 // afterFailedSet removes the value that a Set did not replace, and returns the
-// cause. A store that is down sees to that itself, if the write was sent to it.
+// cause. Redis does that itself once it is back, if it was sent the write, and a
+// table that has timed out would time out again.
 func (c *Cache) afterFailedSet(ctx context.Context, name string, cause error, sent bool) error {
 	defer c.loads.Wrote(c.scope, name)
 	if !c.isValidName(name) || errors.Is(cause, ErrClosed) || sent && errors.Is(cause, ErrUnavailable) {

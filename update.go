@@ -14,7 +14,8 @@ import (
 )
 
 // Each call here reads the entry, and then changes it only if it still has the
-// version that was read. If it has not, the call starts again.
+// version that was read. If it has not, the call starts again. Only Touch of a
+// plain entry needs no reading.
 
 // Take returns a key's value and deletes it. Of callers who race, one gets the
 // value. A value that cannot be read as a V gives ErrWrongType, and stays.

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Store keeps entries and leases. It decides no policy and never looks inside
-// an item's Meta.
+// Store keeps entries and leases. It decides no policy and never parses an
+// item's Meta.
 //
 // A store may assume valid keys and durations of at least 1 ms. It owes the
 // cache these things: every method is safe for concurrent use and atomic for

@@ -161,8 +161,9 @@ func (s *Store) ReadMany(ctx context.Context, keys []store.Key, likely []Tag, fo
 	return err
 }
 
-// ReadLatest is Read with no cached answer. With a nil buffer it has no side
-// effect. A buffer lets a table copy the value there, and count a use.
+// ReadLatest is Read with no cached answer, and no regard for restored tags.
+// With a nil buffer it has no side effect. A buffer lets a table copy the value
+// there, and count a use.
 func (s *Store) ReadLatest(ctx context.Context, key store.Key, buffer []byte, r *Record) (err error) {
 	var found bool
 	if s.Table != nil && buffer != nil {

@@ -18,69 +18,80 @@ import (
 // take them for unused. The writer therefore pins them again afterwards, and the
 // sweep looks again after it has unpinned. One of the two sees the other's work.
 
-// sweeper paces one process's sweeps.
+// sweeper paces one process's sweeps, so that refusals stay quick.
 type sweeper struct {
-	needed atomic.Bool // this process has tried to pin a tag of a user's entry
+	pinsTags atomic.Bool // this process has tried to pin a tag of a user's entry
 
 	mu        sync.Mutex
+	inVain    time.Time // when a sweep last failed to make room
 	restUntil time.Time
 }
 
-// Refusals stay quick, since a sweep in vain is followed by a rest of about ten
-// times its length. Rests that add up to less than restCredit are skipped.
 const (
+	// A sweep in vain is followed by a rest of about ten times its length. Rests
+	// that add up to less than restCredit are skipped.
 	restPerRecord = 5 * time.Microsecond
 	restCredit    = time.Second
+
+	// A process that pins no tags rests for longer, since most likely none does.
+	longRest = 10 * time.Second
 )
 
 // RetryIfFull returns err unless that is ErrFull from a table. It then frees
 // what it can, and returns the result of retry.
 func (s *Store) RetryIfFull(ctx context.Context, err error, retry func() error) error {
-	if s.Table == nil || !errors.Is(err, store.ErrFull) || !s.sweeper.needed.Load() {
+	if s.Table == nil || !errors.Is(err, store.ErrFull) {
 		return err
 	}
-	s.sweeper.mu.Lock()
-	defer s.sweeper.mu.Unlock()
-	restLeft := time.Until(s.sweeper.restUntil)
-	if err = retry(); !errors.Is(err, store.ErrFull) || restLeft > 0 {
+	pace := &s.sweeper
+	pace.mu.Lock()
+	defer pace.mu.Unlock()
+	restLeft := time.Until(pace.restUntil)
+	resting := restLeft > 0 || !pace.pinsTags.Load() && time.Since(pace.inVain) < longRest
+	if err = retry(); resting || !errors.Is(err, store.ErrFull) {
 		return err // another goroutine may just have swept
 	}
-	records := s.sweep(ctx)
+	records := s.sweep(context.WithoutCancel(ctx))
 	if err = retry(); errors.Is(err, store.ErrFull) {
-		s.sweeper.restUntil = time.Now().Add(max(restLeft, -restCredit) + time.Duration(records)*restPerRecord)
+		pace.inVain = time.Now()
+		pace.restUntil = pace.inVain.Add(max(restLeft, -restCredit) + time.Duration(records)*restPerRecord)
 	}
 	return err
 }
 
-// sweep returns how many records it looked at. It ignores errors, since whatever
-// it fails to free is there for the next one.
+// sweep returns how many records it looked at. What it fails to free is there for
+// the next one.
 func (s *Store) sweep(ctx context.Context) (records int) {
 	unused := TagVersions{}
 	for l := range s.Table.ScanPinned(ctx, store.Tags) {
 		unused[l.Key] = l.Version
 	}
 	records = len(unused)
-	s.eachPinnedEntry(ctx, func(l *store.Listing, tags []Tag) {
+	sawAll := s.eachPinnedEntry(ctx, func(l *store.Listing, tags []Tag) {
 		records++
 		for _, tag := range tags {
 			delete(unused, TagKey(l.Key.Scope, tag.Name))
 		}
 	})
+	if !sawAll || len(unused) == 0 {
+		return records
+	}
 	for key, version := range unused {
 		_ = s.Table.Unpin(ctx, key, version)
 	}
-	if len(unused) > 0 {
-		s.eachPinnedEntry(ctx, func(l *store.Listing, _ []Tag) { s.PinTagsAgain(ctx, l.Key.Scope, l.Meta) })
-	}
+	s.eachPinnedEntry(ctx, func(l *store.Listing, _ []Tag) { s.PinTagsAgain(ctx, l.Key.Scope, l.Meta) })
 	return records
 }
 
-// eachPinnedEntry calls f for those that are valid, and deletes the others.
-func (s *Store) eachPinnedEntry(ctx context.Context, f func(*store.Listing, []Tag)) {
+// eachPinnedEntry calls f for those that are valid, and deletes the others. It
+// reports whether it could read the tags of all.
+func (s *Store) eachPinnedEntry(ctx context.Context, f func(*store.Listing, []Tag)) (sawAll bool) {
+	sawAll = true
 	for _, space := range []store.Space{store.Entries, store.Variants} {
-		for l := range s.Table.ScanPinned(ctx, space) {
+		for l, err := range s.Table.ScanPinned(ctx, space) {
 			var meta Meta
 			meta.Parse(l.Meta)
+			sawAll = sawAll && err == nil && meta.Kind != Unreadable
 			if valid, err := s.PeekTags(ctx, l.Key.Scope, meta.Tags, nil); valid || err != nil {
 				f(&l, meta.Tags)
 			} else {
@@ -88,6 +99,7 @@ func (s *Store) eachPinnedEntry(ctx context.Context, f func(*store.Listing, []Ta
 			}
 		}
 	}
+	return sawAll
 }
 
 // PinTagsAgain follows the write of a pinned entry that has the given metadata.

@@ -76,7 +76,7 @@ func (s *Store) ExtendTags(ctx context.Context, scope store.Scope, tags []Tag, x
 // forTags returns the extension for the tags of an entry that is kept as x says.
 func (s *Store) forTags(x store.Extension) store.Extension {
 	if x.Pin && !x.Reserved {
-		s.sweeper.needed.Store(true)
+		s.sweeper.pinsTags.Store(true)
 	}
 	x.TTL = AddTTL(x.TTL, TagMargin)
 	return x

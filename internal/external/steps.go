@@ -8,8 +8,8 @@ import (
 )
 
 // Steps turns a call that takes a Loader inside out, for a caller that cannot
-// be called back. The call runs on a goroutine, with a loader that hands the
-// turn to the caller and waits for its result:
+// be called back. A call that may have to wait runs on a goroutine, with a loader
+// that hands the turn to the caller and waits for its result:
 //
 //	Begin, then Await until it says Done or Turn;
 //	after Turn, the caller runs its own loader, and calls Commit or Fail;

@@ -37,7 +37,7 @@ func (op *Op) joinOrStart(ctx context.Context, k *Key) {
 		own = new(attempt)
 	}
 	own.Key = k.Key
-	own.Data.op, own.Data.key, own.Data.base = op, k, k.Lineage
+	own.Data.op, own.Data.key, own.Data.base = op, k, k.Base
 	k.flight, k.mode, k.result, k.loading = own, lead, nil, false
 	if k.Alone {
 		return
@@ -49,7 +49,7 @@ func (op *Op) joinOrStart(ctx context.Context, k *Key) {
 			return
 		}
 		switch {
-		case k.flight.Data.base != k.Lineage:
+		case k.flight.Data.base != k.Base:
 			k.mode = void
 		case mayBeOlder:
 			k.mode = op.canJoin(ctx, k.flight)

@@ -38,13 +38,15 @@ func (op *Op) takeLeases(ctx context.Context) {
 // outraceLimit ends a chase after entries that vanish as soon as they appear.
 const outraceLimit = 8
 
+// acquire asks for a flight's lease. A flight that stays started has nothing to
+// wait for: Begin finishes it, and its key is looked up again.
 func (op *Op) acquire(ctx context.Context, f *attempt) {
 	k, s := f.Data.key, op.group.Store
-	meta := entry.Meta{Lineage: k.Lineage, Tags: op.tags}
+	meta := entry.Meta{Lineage: k.Base, Tags: op.tags}
 	lease, outcome, err := s.Acquire(ctx, f.Key, store.Claim{TTL: op.leaseTerm(), Seen: k.Seen, Meta: meta.AppendTo(nil, store.Bytes)})
 	stands := false
 	if err == nil && outcome == store.Held {
-		stands, err = op.endIfObsolete(ctx, f.Key, lease, k.Lineage)
+		stands, err = op.endIfObsolete(ctx, f.Key, lease, k.Base)
 	}
 	switch {
 	case err != nil:
@@ -87,7 +89,7 @@ func (op *Op) goWithoutLease(ctx context.Context, f *attempt, cause error) {
 // the key, A takes the lease, and its result revives the deleted variants.
 func (op *Op) lineageToKeep(ctx context.Context, k *Key) uint64 {
 	if !k.Refresh || k.Seen == 0 || k.Space == store.Variants {
-		return k.Lineage
+		return k.Base
 	}
 	var r entry.Record
 	if err := op.group.Store.ReadLatest(ctx, k.Key, nil, &r); err != nil || !r.HasValue() || r.Restored {
@@ -234,7 +236,9 @@ func (op *Op) startRenewal(ctx context.Context) {
 		}
 	})
 	op.stopRenewal = func() {
-		first.Stop()
+		if first.Stop() {
+			op.stopRenewal = nil // no renewal has begun, so none can still read op
+		}
 		cancel()
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/larder/larder/internal/background"
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/internal/flight"
@@ -100,11 +99,11 @@ func (c *Call) Waited() bool { return !c.waitUntil.IsZero() }
 // Key is a key that a call has to load. Pass the same Key to each round.
 type Key struct {
 	store.Key
-	Seen    uint64 // the version of an entry that is of no use, or 0
-	Lineage uint64 // for a variant, that of the key's own entry
+	Seen uint64 // the version of an entry that is of no use, or 0
+	Base uint64 // for a variant, the lineage of the key's own entry
 
-	// Refresh says that the caller has a value already. It then loads only if it
-	// wins the lease at once, and waits for nobody.
+	// Refresh says that the caller can do without the result, as when it has a value
+	// already. It then loads only if it wins the lease at once, and waits for nobody.
 	Refresh bool
 
 	// Alone says that results are not being shared. The caller then loads for
@@ -205,7 +204,7 @@ type progress struct {
 	// own writes can void the flight, which they do by taking it off the list.
 	unguarded atomic.Bool
 
-	base   uint64  // the Key's Lineage
+	base   uint64  // the Key's Base
 	result *Result // for the waiters, once the flight has finished
 
 	// Only the leader uses these.
@@ -226,25 +225,3 @@ const (
 	committed       // its write has ended the lease
 	finished
 )
-
-// Background is the goroutines of one cache, and a bound on the loads among them
-// that no caller waits for.
-type Background struct {
-	*background.Group
-	unattended atomic.Int64
-}
-
-// MaxUnattended is the most loads of one cache that run with no caller waiting.
-const MaxUnattended = 256
-
-// Reserve takes a place for an unattended load, if there is one. Free gives it back.
-func (b *Background) Reserve() bool {
-	if b.unattended.Add(1) > MaxUnattended {
-		b.Free()
-		return false
-	}
-	return true
-}
-
-// Free undoes a Reserve that succeeded.
-func (b *Background) Free() { b.unattended.Add(-1) }
