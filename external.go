@@ -22,8 +22,7 @@ type externalCache struct{ c *Cache }
 // read looks a key up as a value that callers share.
 func (x externalCache) read(ctx context.Context, l *lookup[any], key string) {
 	if l.err = x.c.checkNames(key); l.err == nil {
-		l.reset(x.c, key, true)
-		l.read(ctx, x.c)
+		l.find(ctx, x.c, key, true)
 	}
 }
 

@@ -95,8 +95,7 @@ func (c *Cache) getBytes(ctx context.Context, start time.Time, key string, dst [
 	var l lookup[codec.Raw]
 	outcome := Miss
 	if l.err = c.checkNames(key); l.err == nil {
-		l.reset(c, key, true)
-		l.read(ctx, c)
+		l.find(ctx, c, key, true)
 		outcome = l.conclude(ctx, c)
 	}
 	if l.found && l.value.Format >= store.JSON {

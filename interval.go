@@ -113,8 +113,7 @@ func (iv *interval[V]) start() (stop func(), err error) {
 
 // look reads the value, and returns the loads of the store that it was read from.
 func (iv *interval[V]) look(ctx context.Context, l *lookup[V], readOnly bool) *load.Group {
-	l.reset(iv.c, iv.name, readOnly)
-	l.read(ctx, iv.c)
+	l.find(ctx, iv.c, iv.name, readOnly)
 	if l.onFallback {
 		return iv.c.fallback
 	}

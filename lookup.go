@@ -40,14 +40,16 @@ type lookup[V any] struct {
 	otherShape *entry.Record // the key's own entry, if a V cannot be read from it
 }
 
-// reset readies l to look up a key.
-func (l *lookup[V]) reset(c *Cache, name string, readOnly bool) {
+// reset readies l to look up a key that has the given hash.
+func (l *lookup[V]) reset(c *Cache, name string, hash uint64, readOnly bool) {
 	*l = lookup[V]{name: name, readOnly: readOnly}
-	l.hash = c.hash(name)
-	if c.table != nil {
-		c.table.Prefetch(l.hash)
-	}
-	l.last = c.memo.Get(l.hash, string(c.scope), name)
+	l.hash, l.last = hash, c.memo.Get(hash, string(c.scope), name)
+}
+
+// find looks up one key, starting afresh.
+func (l *lookup[V]) find(ctx context.Context, c *Cache, name string, readOnly bool) {
+	l.reset(c, name, c.hash(name), readOnly)
+	l.read(ctx, c)
 }
 
 // buffers holds the bytes of a value on their way to or from a store.
@@ -81,12 +83,23 @@ func lookupMany[V any](ctx context.Context, c *Cache, names []string, readOnly b
 		all = new([]lookup[V])
 	}
 	rest := slices.Grow(*all, len(names))
-	for _, name := range names {
-		l := &rest[:len(rest)+1][len(rest)]
-		if l.reset(c, name, readOnly); l.readMemo(c) {
-			each(l)
-		} else {
-			rest = rest[:len(rest)+1]
+	var hashes [32]uint64
+	for some := range slices.Chunk(names, len(hashes)) {
+		for i, name := range some { // their waits for memory overlap
+			hashes[i] = c.hash(name)
+			c.memo.Prefetch(hashes[i])
+			if c.table != nil {
+				c.table.Prefetch(hashes[i])
+			}
+		}
+		for i, name := range some {
+			l := &rest[:len(rest)+1][len(rest)]
+			l.reset(c, name, hashes[i], readOnly)
+			if l.readMemo(c) {
+				each(l)
+			} else {
+				rest = rest[:len(rest)+1]
+			}
 		}
 	}
 	readEntries(ctx, c, c.store, rest, func(*lookup[V]) bool { return true })

@@ -289,8 +289,7 @@ func (call *loadCall[V]) lookAgain(ctx context.Context, keys []*pendingKey[V]) [
 	case 0:
 		return nil
 	case 1:
-		keys[0].reset(call.c, keys[0].name, keys[0].readOnly)
-		keys[0].read(ctx, call.c)
+		keys[0].find(ctx, call.c, keys[0].name, keys[0].readOnly)
 	default:
 		names, byName := make([]string, len(keys)), make(map[string]*pendingKey[V], len(keys))
 		for i, k := range keys {

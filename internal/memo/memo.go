@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/larder/larder/internal/cpu"
 )
@@ -63,10 +64,14 @@ func (m *Memo) Reset() {
 	m.full.Store(false)
 }
 
+// Prefetch starts to bring in what Get reads first.
+func (m *Memo) Prefetch(hash uint64) { cpu.Prefetch(unsafe.Pointer(bucketOf(*m.buckets.Load(), hash))) }
+
+func bucketOf(buckets []bucket, hash uint64) *bucket { return &buckets[hash&uint64(len(buckets)-1)] }
+
 // Get returns a key's entry, valid or not, or nil.
 func (m *Memo) Get(hash uint64, scope, name string) *Entry {
-	buckets := *m.buckets.Load()
-	b := &buckets[hash&uint64(len(buckets)-1)]
+	b := bucketOf(*m.buckets.Load(), hash)
 	for set := b.candidates(markOf(hash)); set != 0; set &= set - 1 {
 		e := b.entries[bits.TrailingZeros64(set)/8].Load()
 		if e == nil || int(e.scopeLen) != len(scope) {
@@ -126,7 +131,7 @@ func (m *Memo) grow(old []bucket) []bucket {
 
 // place prefers the key's own position, then an empty one, then any.
 func (m *Memo) place(buckets []bucket, e *Entry) {
-	b := &buckets[e.hash&uint64(len(buckets)-1)]
+	b := bucketOf(buckets, e.hash)
 	for set := b.candidates(markOf(e.hash)); set != 0; set &= set - 1 {
 		i := bits.TrailingZeros64(set) / 8
 		if old := b.entries[i].Load(); old != nil && old.hash == e.hash {

@@ -12,7 +12,8 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// batch is how many buckets Flush handles under one hold of a lock.
+// batch is how many buckets Flush handles under one hold of a lock, and how many
+// a scan fetches the records of side by side.
 const batch = 64
 
 // Scan implements store.Store. It takes no lock.
@@ -37,16 +38,24 @@ func (t *Table) ScanPinned(ctx context.Context, space store.Space) iter.Seq2[sto
 func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, prefix string, want slot.Word) iter.Seq2[store.Listing, error] {
 	mask := want | slot.Lease
 	return func(yield func(store.Listing, error) bool) {
+		var places []place
 		for i := range t.shards {
 			s := &t.shards[i]
-			for p, w := range s.occupied(0, len(s.buckets)) {
-				if w&mask != want {
-					continue
+			for from := 0; from < len(s.buckets); from += batch {
+				places = places[:0]
+				for p, w := range s.occupied(from, from+batch) {
+					if w&mask == want {
+						r, _ := t.inPage(w.Address())
+						prefetch(r)
+						places = append(places, p)
+					}
 				}
-				l, word, ok := s.list(p)
-				if ok && word&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
-					strings.HasPrefix(l.Key.Name, prefix) && !yield(l, nil) {
-					return
+				for _, p := range places {
+					l, word, ok := s.list(p)
+					if ok && word&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
+						strings.HasPrefix(l.Key.Name, prefix) && !yield(l, nil) {
+						return
+					}
 				}
 			}
 			if err := errors.Join(ctx.Err(), t.errEnded()); err != nil {
