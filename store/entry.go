@@ -50,6 +50,8 @@ const MaxMeta = 16 << 10
 
 // PlainMeta is the most bytes in the Meta of a plain entry. The cache need not
 // read such an entry to know that it has a value, which saves it a round trip.
+// For any other entry, a PlainOnly extension and a write that fails IfAbsent
+// return ErrConflict.
 const PlainMeta = 1
 
 // Item is what the cache gives a store to keep.

@@ -63,7 +63,10 @@ func (s *Store) RetryIfFull(ctx context.Context, err error, retry func() error) 
 // the next one.
 func (s *Store) sweep(ctx context.Context) (records int) {
 	unused := TagVersions{}
-	for l := range s.Table.ScanPinned(ctx, store.Tags) {
+	for l, err := range s.Table.ScanPinned(ctx, store.Tags) {
+		if err != nil {
+			return len(unused)
+		}
 		unused[l.Key] = l.Version
 	}
 	records = len(unused)
