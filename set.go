@@ -97,6 +97,9 @@ func prepareOne[V any](c *Cache, w *pendingWrite, name string, v V, ttl time.Dur
 	var s settings[V]
 	w.err = s.parse(c, opts)
 	s.prepare(c, w, v, ttl)
+	if c.table != nil {
+		c.table.PrefetchRecord(w.hash) // the old one, whose key the write compares
+	}
 }
 
 // prepare is the part of a write that runs the caller's code.

@@ -20,7 +20,7 @@ const (
 
 	// A full memo takes in one new key in this many. Hot keys soon get in, and a
 	// scan of cold ones costs little and displaces little.
-	admission = 16
+	admission = 64
 
 	perBucket = 7
 	maxLoad   = 2 // entries for each bucket; one bucket in a thousand then overflows

@@ -34,20 +34,24 @@ func (t *Table) Prefetch(hash uint64) {
 	prefetch(&s.buckets[s.home(hash)])
 }
 
-// Lacks is a shortcut for Get of an absent key. It reports true only if the table
-// is usable and has no entry with the hash. If it reports false, ask Read.
-func (t *Table) Lacks(hash uint64) bool {
+// PrefetchRecord starts to bring in the first blocks of the entry that is likely to
+// have the hash, side by side. It reports false if no entry has it.
+func (t *Table) PrefetchRecord(hash uint64) bool {
 	s := t.shardOf(hash)
 	p, stamp := s.candidate(placeAt(s.home(hash), 0), hash, 0)
 	if p == nowhere {
-		return t.ended.Load() == nil
+		return false
 	}
-	for block := range uint32(3) { // they arrive side by side, while the caller gets ready to read
+	for block := range uint32(3) {
 		r, _ := t.inPage(stamp.Word().Address() + block)
 		prefetch(r)
 	}
-	return false
+	return true
 }
+
+// Lacks is a shortcut for Get of an absent key. It reports true only if the table
+// is usable and has no entry with the hash. If it reports false, ask Read.
+func (t *Table) Lacks(hash uint64) bool { return !t.PrefetchRecord(hash) && t.ended.Load() == nil }
 
 // GetMany implements store.Store.
 func (t *Table) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
