@@ -20,18 +20,25 @@ import (
 // are passed to Options.OnError. Up to 256 loads of a cache run in the background
 // at once; past that the old value serves, and a later read starts its reload.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	const op = "flexible"
 	start := c.startTime()
-	if !c.isValidName(key) || min(fresh, stale) < time.Millisecond {
-		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("fresh", fresh), checkDuration("stale", stale)))
+	if min(fresh, stale) < time.Millisecond {
+		return *new(V), c.finish(ctx, start, "flexible", key, Miss, cmp.Or(checkDuration("fresh", fresh), checkDuration("stale", stale)))
 	}
 	hit, p := tryHit[V](c, key, fresh, opts)
-	if hit != nil {
-		if p.mustCopy(opts) {
-			hit = new(codec.For[V](c.codecs).Copy(hit))
-		}
-		c.observeHit(ctx, start, op, key)
-		return *hit, nil
+	if hit == nil {
+		return flexible(ctx, c, start, key, p, fresh, stale, load, opts)
+	}
+	if p.mustCopy(opts) {
+		hit = new(codec.For[V](c.codecs).Copy(hit))
+	}
+	c.observeHit(ctx, start, "flexible", key)
+	return *hit, nil
+}
+
+func flexible[V any](ctx context.Context, c *Cache, start time.Time, key string, p probe, fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+	const op = "flexible"
+	if !c.isValidName(key) {
+		return *new(V), c.finish(ctx, start, op, key, Miss, c.checkNames(key))
 	}
 	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
@@ -46,7 +53,7 @@ func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale tim
 	if err != nil {
 		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	call.loadOne, call.stale = load, stale
+	call.loadOne, call.stale = loader, stale
 	if l.answersLoad() {
 		call.revalidate(ctx, l)
 		return l.value, c.observe(ctx, start, op, l.name, Stale, nil)

@@ -16,13 +16,17 @@ import (
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
 	start := c.startTime()
 	hit, p := tryHit[V](c, key, untilExpiry, opts)
-	if hit != nil {
-		if p.mustCopy(opts) {
-			hit = new(codec.For[V](c.codecs).Copy(hit))
-		}
-		c.observeHit(ctx, start, "get", key)
-		return *hit, true, nil
+	if hit == nil {
+		return get[V](ctx, c, start, key, p, opts)
 	}
+	if p.mustCopy(opts) {
+		hit = new(codec.For[V](c.codecs).Copy(hit))
+	}
+	c.observeHit(ctx, start, "get", key)
+	return *hit, true, nil
+}
+
+func get[V any](ctx context.Context, c *Cache, start time.Time, key string, p probe, opts []Option) (V, bool, error) {
 	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
 		return *new(V), false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}

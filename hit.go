@@ -26,7 +26,8 @@ const (
 // Otherwise it returns nil, and a lookup must follow.
 //
 // The callers copy the value themselves. Passing it back would cost a fifth of a
-// hit, since the processor stalls each time that Go copies a fresh copy.
+// hit, since the processor stalls each time that Go copies a fresh copy. They leave
+// the lookup to another function, whose frame would make a new goroutine's stack grow.
 func tryHit[V any](c *Cache, name string, fresh time.Duration, opts []Option) (*V, probe) {
 	p := probe{hash: c.hash(name)}
 	if c.table != nil {

@@ -37,18 +37,25 @@ import (
 //
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
-	const op = "remember"
 	start := c.startTime()
-	if !c.isValidName(key) || ttl < time.Millisecond {
-		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
+	if ttl < time.Millisecond {
+		return *new(V), c.finish(ctx, start, "remember", key, Miss, checkDuration("the ttl", ttl))
 	}
 	hit, p := tryHit[V](c, key, untilRefresh, opts)
-	if hit != nil {
-		if p.mustCopy(opts) {
-			hit = new(codec.For[V](c.codecs).Copy(hit))
-		}
-		c.observeHit(ctx, start, op, key)
-		return *hit, nil
+	if hit == nil {
+		return remember(ctx, c, start, key, p, ttl, load, opts)
+	}
+	if p.mustCopy(opts) {
+		hit = new(codec.For[V](c.codecs).Copy(hit))
+	}
+	c.observeHit(ctx, start, "remember", key)
+	return *hit, nil
+}
+
+func remember[V any](ctx context.Context, c *Cache, start time.Time, key string, p probe, ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+	const op = "remember"
+	if !c.isValidName(key) {
+		return *new(V), c.finish(ctx, start, op, key, Miss, c.checkNames(key))
 	}
 	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
@@ -60,7 +67,7 @@ func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duratio
 	if err != nil {
 		return *new(V), c.finish(ctx, start, op, l.name, Miss, err)
 	}
-	call.loadOne = load
+	call.loadOne = loader
 	v, err := call.resolveOne(ctx, l)
 	return v, c.observe(ctx, start, op, l.name, call.recycle(), err)
 }
