@@ -31,7 +31,7 @@ const (
 func tryHit[V any](c *Cache, name string, fresh time.Duration, opts []Option) (*V, probe) {
 	p := probe{hash: c.hash(name)}
 	if c.table != nil {
-		c.table.Prefetch(p.hash) // a hit checks its stamp there, and a lookup starts there
+		c.table.Home(p.hash).Prefetch() // a hit checks its stamp there, and a lookup starts there
 	}
 	p.last = c.memo.Get(p.hash, string(c.scope), name)
 	e := p.last

@@ -89,7 +89,7 @@ func lookupMany[V any](ctx context.Context, c *Cache, names []string, readOnly b
 			hashes[i] = c.hash(name)
 			c.memo.Prefetch(hashes[i])
 			if c.table != nil {
-				c.table.Prefetch(hashes[i])
+				c.table.Home(hashes[i]).Prefetch()
 			}
 		}
 		for i, name := range some {

@@ -91,7 +91,7 @@ type pendingWrite struct {
 func prepareOne[V any](c *Cache, w *pendingWrite, name string, v V, ttl time.Duration, opts []Option) {
 	w.name, w.hash = name, c.hash(name)
 	if c.table != nil {
-		c.table.Prefetch(w.hash) // it arrives while the value is encoded
+		c.table.Home(w.hash).Prefetch() // it arrives while the value is encoded
 	}
 	w.buffer = buffers.Get().(*[]byte)
 	var s settings[V]

@@ -28,10 +28,10 @@ func (t *Table) Read(key *store.Key, hash uint64, dst []byte, e *store.Entry) (s
 	return stamp, found, t.errEnded()
 }
 
-// Prefetch starts to bring in the bucket where a search for the hash begins.
-func (t *Table) Prefetch(hash uint64) {
+// Home returns the bucket where a search for the hash begins.
+func (t *Table) Home(hash uint64) *slot.Bucket {
 	s := t.shardOf(hash)
-	prefetch(&s.buckets[s.home(hash)])
+	return &s.buckets[s.home(hash)]
 }
 
 // PrefetchRecord starts to bring in the first blocks of the entry that is likely to
