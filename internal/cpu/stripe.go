@@ -7,20 +7,23 @@ import (
 	_ "unsafe" // for linkname
 )
 
-// Stripes is how many values Stripe can return.
+// Stripes is above any value that Stripe returns.
 const Stripes = 64
 
 // offset tells apart processes, which all number their Ps from 0.
-var offset = rand.Uint64()
+var offset = rand.Uint32N(Stripes)
 
 // Stripe returns a number that follows the scheduler's P, so goroutines that run
 // at the same time get different ones, and a new goroutine finds its stripe in
 // the processor's cache. The stride keeps Ps off adjacent cache lines, which
 // some processors fetch in pairs.
-func Stripe() uint64 {
+//
+// The first pair is left out. Go checks the counters' pointer for nil by reading
+// their first line, so a write there would slow every other P.
+func Stripe() uint32 {
 	p := procPin()
 	procUnpin()
-	return (uint64(p)*3 + offset) % Stripes
+	return 2 + (uint32(p)*3+offset)%(Stripes-2)
 }
 
 // The runtime has promised to keep these two: see go.dev/issue/67401.
