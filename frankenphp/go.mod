@@ -6,7 +6,7 @@ require (
 	github.com/dunglas/frankenphp v1.12.7
 	github.com/dustin/go-humanize v1.0.1
 	github.com/redis/go-redis/v9 v9.18.0
-	github.com/larder/larder v0.0.0-20270102152526-dd1a7269cc5f
+	github.com/larder/larder v0.0.0-20270102161659-19e755db8526
 )
 
 require (
