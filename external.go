@@ -101,7 +101,9 @@ func (x externalCache) TryLead(ctx context.Context, r external.Request) (context
 	}
 	return op.LoaderContext(ctx), func(answer external.Loader) {
 		loader = answer
-		if results, err := call.Load(ctx, op.Names); err != nil {
+		if loader == nil {
+			op.Abandon(ctx, nil)
+		} else if results, err := call.Load(ctx, op.Names); err != nil {
 			op.Abandon(ctx, err)
 		} else {
 			op.Commit(ctx, results)

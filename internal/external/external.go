@@ -31,7 +31,8 @@ type Cache interface {
 
 	// TryLead is the start of Load, if this caller wins the key's lease at once.
 	// It returns the loader's context, and a function that must be called with
-	// the loader. Otherwise it returns nil, and Load must follow.
+	// the loader, or with nil to give the load up. Otherwise it returns nil, and
+	// Load must follow.
 	TryLead(ctx context.Context, r Request) (loading context.Context, finish func(Loader))
 
 	// Refresh follows a Lookup that found a version due. It runs load only if

@@ -22,7 +22,9 @@ type Steps struct {
 	result chan result          // the caller's answer to turn
 	done   chan struct{}        // closed once entry and err are set
 
-	finish func(Loader) // from Cache.TryLead; with it, the fields above are not used
+	// These are from Cache.TryLead. With them, the fields above are not used.
+	offered context.Context // until Await hands the turn over
+	finish  func(Loader)
 
 	loading context.Context // from turn, until the caller has answered
 	entry   Entry
@@ -56,7 +58,7 @@ func (f Failure) Error() string { return string(f) }
 // then, and the caller's thread is spared four slow hand-overs.
 func BeginLoad(parent *Steps, c Cache, r Request) *Steps {
 	if loading, finish := c.TryLead(parent.inside(), r); loading != nil {
-		return &Steps{loading: loading, finish: finish}
+		return &Steps{offered: loading, finish: finish}
 	}
 	return Begin(parent, func(ctx context.Context, load Loader) (Entry, error) { return c.Load(ctx, r, load) })
 }
@@ -106,6 +108,9 @@ func (s *Steps) run(ctx context.Context, call func(context.Context, Loader) (Ent
 
 // Await waits for at most limit, and says where things stand.
 func (s *Steps) Await(limit time.Duration) State {
+	if s.offered != nil {
+		s.loading, s.offered = s.offered, nil
+	}
 	if s.loading != nil {
 		return Turn
 	}
@@ -150,6 +155,9 @@ func (s *Steps) Abandon() {
 	if s.finish == nil {
 		s.cancel()
 		<-s.done
+	} else if s.offered != nil {
+		s.offered = nil
+		s.finish(nil)
 	}
 }
 

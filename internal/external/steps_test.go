@@ -84,3 +84,13 @@ func TestALoadInsideItsOwnLoaderIsAnErrorAndNotADeadlock(t *testing.T) {
 		t.Errorf("the inner load returned %v", err)
 	}
 }
+
+func TestALeaderThatNeverTookItsTurnCannotCommitAndFreesTheKey(t *testing.T) {
+	_, c := newCache(t)
+	leader := begin(t, c, nil)
+	if err := leader.Commit("value", time.Hour); err == nil {
+		t.Error("Commit before Await succeeded")
+	}
+	leader.Abandon()
+	expectState(t, begin(t, c, nil), external.Turn)
+}
