@@ -6,7 +6,7 @@ require (
 	github.com/dunglas/frankenphp v1.12.7
 	github.com/dustin/go-humanize v1.0.1
 	github.com/redis/go-redis/v9 v9.18.0
-	github.com/larder/larder v0.0.0-20270102161659-19e755db8526
+	github.com/larder/larder v0.0.0-20270102163942-1aa466849bcd
 )
 
 require (
