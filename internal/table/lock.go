@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -57,7 +58,9 @@ func (b *backoff) pause() {
 	case b.tries <= spins+yields:
 		runtime.Gosched()
 	default:
-		b.slept += cpu.Nap(min(max(b.slept, 20*time.Microsecond), time.Millisecond))
+		// Two writers that slept alike would wake together, and find each other in the way again.
+		jitter := rand.N(min(b.slept, 2*time.Millisecond) + 1)
+		b.slept += cpu.Nap(min(max(b.slept, 20*time.Microsecond), time.Millisecond) + jitter)
 	}
 }
 
