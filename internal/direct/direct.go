@@ -1,5 +1,6 @@
 // Package direct lets a cache reach past the store contract into Larder's own
-// stores: to their table, and to the stamps that make its memo possible.
+// stores: to their table, to the stamps that make its memo possible, and to
+// their batches of writes.
 //
 // A store embeds a Handle that names the store itself. A user's type that embeds
 // that store has the Handle too, but is not the store that it names. So it gets
@@ -17,11 +18,23 @@ import (
 // Reader is GetMany with the validity of each entry.
 type Reader func(ctx context.Context, keys []store.Key, found func(int, store.Entry, slot.Validity)) error
 
+// Write is the arguments of one Set, and then its results.
+type Write struct {
+	Key store.Key
+	store.Write
+	Version uint64
+	Err     error
+}
+
+// Writer is Set for each write, in order, in as few round trips as it can.
+type Writer func(ctx context.Context, writes []Write)
+
 // Handle is what a store embeds to offer its shortcuts.
 type Handle struct {
 	owner store.Store
 	table *table.Table
 	read  Reader
+	write Writer
 }
 
 // ToTable returns the handle of a store that is t and nothing more.
@@ -29,8 +42,11 @@ func ToTable(owner store.Store, t *table.Table) Handle {
 	return Handle{owner: owner, table: t, read: t.GetManyStamped}
 }
 
-// ToReader returns the handle of a store that can tell how long its entries are valid.
-func ToReader(owner store.Store, read Reader) Handle { return Handle{owner: owner, read: read} }
+// ToRemote returns the handle of a store that writes in batches. If it can tell
+// how long its entries are valid it also has a Reader, and otherwise read is nil.
+func ToRemote(owner store.Store, read Reader, write Writer) Handle {
+	return Handle{owner: owner, read: read, write: write}
+}
 
 func (h Handle) handle() Handle { return h }
 
@@ -54,6 +70,9 @@ func ReaderOf(s store.Store) Reader {
 		return s.GetMany(ctx, keys, func(i int, e store.Entry) { found(i, e, slot.Validity{}) })
 	}
 }
+
+// WriterOf returns the Writer of s, or nil if it has none.
+func WriterOf(s store.Store) Writer { return handleOf(s).write }
 
 // HasStamps reports whether the Reader of s gives entries their validity.
 func HasStamps(s store.Store) bool { return handleOf(s).read != nil }

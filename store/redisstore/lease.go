@@ -17,7 +17,7 @@ func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (stor
 	isLock := key.Space == store.Locks
 	op := s.newOperation(verbLease, key)
 	if isLock {
-		op.verb = verbLock
+		op.verb, op.mustKeep = verbLock, true
 	}
 	id := randomID()
 	op.id, op.ttl = digits(id), millis(c.TTL)
@@ -26,7 +26,7 @@ func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (stor
 	}
 	// The lease's value is the claim's id, by which it can be withdrawn.
 	op.body = encodeRecord(&store.Item{Value: []byte(op.id), Meta: c.Meta})[sizeAt:]
-	reply, err := s.run(ctx, op, isLock)
+	reply, err := s.run(ctx, op)
 	if err != nil {
 		return store.Lease{}, 0, err
 	}
@@ -78,7 +78,7 @@ func (s *Store) Holder(ctx context.Context, key store.Key) (lease store.Lease, e
 func (s *Store) Renew(ctx context.Context, key store.Key, token uint64, ttl time.Duration) (bool, error) {
 	op := s.newOperation(verbRenew, key)
 	op.term, op.ttl = digits(token), millis(ttl)
-	reply, err := s.run(ctx, op, false)
+	reply, err := s.run(ctx, op)
 	if reply == replyYes {
 		s.noteWrite(key, key.Space == store.Locks, ttl)
 	}
@@ -90,6 +90,6 @@ func (s *Store) Renew(ctx context.Context, key store.Key, token uint64, ttl time
 func (s *Store) Release(ctx context.Context, key store.Key, token uint64) (bool, error) {
 	op := s.newOperation(verbRelease, key)
 	op.term = digits(token)
-	reply, err := s.run(context.WithoutCancel(ctx), op, false)
+	reply, err := s.run(context.WithoutCancel(ctx), op)
 	return reply == replyYes, err
 }

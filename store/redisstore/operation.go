@@ -65,6 +65,9 @@ type operation struct {
 
 	asked    micros // when the call was made
 	isReplay bool
+	mustKeep bool // it is refused on a server that could evict what it writes
+
+	ticket
 
 	// Set before the batch is done.
 	reply string

@@ -30,6 +30,12 @@ type request struct {
 	bytes      int // sent, or expected back
 }
 
+func (r *request) hasRoomFor(more request) bool {
+	return len(r.keys)+len(more.keys) <= maxBatchKeys &&
+		len(r.operations)+len(more.operations) <= maxBatchOperations &&
+		r.bytes+more.bytes <= maxBatchBytes
+}
+
 // batch is the requests that share a round trip.
 type batch struct {
 	request
@@ -40,12 +46,6 @@ type batch struct {
 
 	done chan struct{}
 	err  error // set before done is closed
-}
-
-func (b *batch) hasRoomFor(r request) bool {
-	return len(b.keys)+len(r.keys) <= maxBatchKeys &&
-		len(b.operations)+len(r.operations) <= maxBatchOperations &&
-		b.bytes+r.bytes <= maxBatchBytes
 }
 
 func (b *batch) finish(err error) {

@@ -86,7 +86,7 @@ func New(client redis.UniversalClient, app string, o Options) (*Store, error) {
 		options:    o,
 		background: background.NewGroup(context.Background()),
 	}
-	s.shortcuts = direct.ToReader(s, nil)
+	s.shortcuts = direct.ToRemote(s, nil, s.setMany)
 	s.receiptMillis, s.channel = strconv.FormatInt(s.receiptTTL().Milliseconds(), 10), s.keys.channel()
 	s.versions.init()
 	s.router.start(s)

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/store"
 )
 
@@ -25,157 +24,74 @@ func (s *Store) newOperation(v verb, key store.Key) *operation {
 	return &operation{verb: v, key: s.keys.entry(key), asked: monotonic()}
 }
 
-// run makes one change, and returns the script's reply. If mustKeep is true, the
-// change is refused on a server that could evict it.
-func (s *Store) run(ctx context.Context, op *operation, mustKeep bool) (string, error) {
-	if err := s.admit(ctx); err != nil {
-		return "", err
-	}
-	e, err := s.epochOf(ctx, op.key)
-	if err != nil {
-		return "", s.turnAway(op, err)
-	}
-	if mustKeep {
-		if err := e.checkKeeps(); err != nil {
-			return "", err
-		}
-	}
-	b, _, err := e.submit(request{operations: []*operation{op}, bytes: op.bytes()}, e.inlineTime(ctx, op))
-	if err != nil {
-		return "", s.turnAway(op, err)
-	}
-	if err := b.wait(ctx); err != nil && !isClosed(b.done) {
-		e.withdraw(op)
-		return "", err
-	}
-	return op.reply, op.err
-}
-
-const (
-	// A write that took less than this shows that Redis is near and idle.
-	quickRoundTrip = micros(500)
-
-	// briefInline is how late a write may notice that its context has ended.
-	briefInline = 25 * time.Millisecond
-)
-
-// inlineTime returns for how long op's caller may be kept sending it. When that
-// time is up the write is sent again on another connection, so a brief attempt is
-// made only where it is very likely to be enough, and repeating it is safe.
-func (e *epoch) inlineTime(ctx context.Context, op *operation) time.Duration {
-	switch patience := e.patience(0, op.bytes()); {
-	case ctx.Done() == nil:
-		return patience
-	case e.wroteQuickly.Load() && op.upload == nil && (op.verb != verbIncrement || !e.health.Load().evictsReceipts()):
-		return min(patience, briefInline)
-	}
-	return 0
-}
-
-// turnAway records the failure of an operation that was never sent.
-func (s *Store) turnAway(op *operation, cause error) error {
-	err := s.recordFailure(op, cause)
-	if op.needsReplay() && errors.Is(cause, store.ErrUnavailable) {
-		if server, err := s.router.serverOf(s.background.Context(), op.key); err == nil {
-			server.replayIfUp()
-		}
-	}
-	return err
-}
-
-// checkKeeps returns an error if a pinned record would not be safe on the server.
-func (e *epoch) checkKeeps() error {
-	if e.store.options.Evictable {
-		return nil
-	}
-	// The policy may have been changed while nothing was sent. If the check fails
-	// it ends the epoch, which the caller finds out next.
-	_ = e.ensureHealth()
-	if h := e.health.Load(); h.evictsAny() {
-		return fmt.Errorf("the maxmemory-policy of Redis is %s, which can evict locks, counters and pinned entries; "+
-			"choose noeviction or a volatile-* policy, or set redisstore.Options.Evictable", h.policy)
-	}
-	return nil
-}
-
-// runAll runs operations that all belong to this server. It returns an error only
-// if the epoch or ctx ends: a refusal stays with its operation.
-func (e *epoch) runAll(ctx context.Context, operations []*operation) error {
-	for some := range slices.Chunk(operations, maxBatchOperations) {
-		b, _, err := e.submit(request{operations: some}, 0)
-		if err != nil {
-			return err
-		}
-		if err := b.wait(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Set implements store.Store. If it fails with ErrUnavailable and had no
 // condition, the key is deleted once Redis is back.
 func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
-	if len(w.Value) > s.options.Bytes && key.Space.HoldsValues() {
-		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise redisstore.Options.Bytes",
+	writes := [...]direct.Write{{Key: key, Write: w}}
+	s.setMany(ctx, writes[:])
+	return writes[0].Version, writes[0].Err
+}
+
+// setMany is the store's direct.Writer.
+func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
+	operations := make([]*operation, len(writes))
+	for i := range writes {
+		operations[i] = s.newSet(&writes[i])
+	}
+	s.start(ctx, operations)
+	for i, op := range operations {
+		w := &writes[i]
+		var reply string
+		if reply, w.Err = op.wait(ctx); reply == replyYes {
+			s.noteWrite(w.Key, w.Pinned, w.TTL)
+		} else {
+			w.Version = 0
+		}
+	}
+}
+
+// newSet returns the operation for a write, and chooses the write's version.
+func (s *Store) newSet(w *direct.Write) *operation {
+	op := s.newOperation(verbSet, w.Key)
+	if len(w.Value) > s.options.Bytes && w.Key.Space.HoldsValues() {
+		op.unsent = fmt.Errorf("%w: it has %d bytes and the limit is %d; raise redisstore.Options.Bytes",
 			store.ErrValueTooLarge, len(w.Value), s.options.Bytes)
+		return op
 	}
-	version := randomID()
+	w.Version = randomID()
 	if w.If == store.Always || w.If == store.IfAbsent {
-		version = s.versions.independent()
+		w.Version = s.versions.independent()
 	}
-	op := s.newOperation(verbSet, key)
-	op.id, op.ttl, op.term, op.flags = digits(version), millis(w.TTL), conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned)
+	op.id, op.ttl, op.term, op.flags = digits(w.Version), millis(w.TTL), conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned)
+	op.mustKeep = w.Pinned && !w.Reserved
 	if record := encodeRecord(&w.Item); len(record) > maxScriptBytes {
 		op.extraKey, op.upload = s.keys.upload(op.key, op.id), record
-		s.sizes.of(key).learn(len(record))
+		s.sizes.of(w.Key).learn(len(record))
 	} else {
 		op.body = record[sizeAt:]
 	}
-	reply, err := s.run(ctx, op, w.Pinned && !w.Reserved)
-	if reply != replyYes {
-		return 0, err
-	}
-	s.noteWrite(key, w.Pinned, w.TTL)
-	return version, nil
+	return op
 }
 
 // Delete implements store.Store. It works even if ctx has ended. If it fails with
 // ErrUnavailable, the keys are deleted once Redis is back.
 func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
 	ctx = context.WithoutCancel(ctx)
-	if len(keys) == 1 {
-		_, err := s.DeleteIf(ctx, keys[0], store.Always, 0)
-		return err
-	}
-	if err := s.admit(ctx); err != nil {
-		return err
+	if len(keys) == 0 {
+		return s.admit(ctx)
 	}
 	operations := make([]*operation, len(keys))
-	var batches []*batch
 	for i, key := range keys {
-		op := s.newOperation(verbDelete, key)
-		operations[i] = op
-		e, err := s.epochOf(ctx, op.key)
-		var b *batch
-		if err == nil {
-			b, _, err = e.submit(request{operations: operations[i : i+1], bytes: op.bytes()}, 0)
-		}
-		if err != nil {
-			op.err = s.turnAway(op, err)
-		} else {
-			batches = append(batches, b)
-		}
+		operations[i] = s.newOperation(verbDelete, key)
 	}
-	for _, b := range batches {
-		<-b.done
-	}
-	s.noteRemoval()
+	s.start(ctx, operations)
 	// The last error, since the queue of removals may have filled up on the way.
 	var failure error
 	for _, op := range operations {
-		failure = cmp.Or(op.err, failure)
+		_, err := op.wait(ctx)
+		failure = cmp.Or(err, failure)
 	}
+	s.noteRemoval()
 	return failure
 }
 
@@ -186,7 +102,7 @@ func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Con
 	if op.needsReplay() {
 		ctx = context.WithoutCancel(ctx)
 	}
-	reply, err := s.run(ctx, op, false)
+	reply, err := s.run(ctx, op)
 	s.noteRemoval()
 	return reply == replyYes, err
 }
@@ -195,7 +111,8 @@ func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Con
 func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
 	op := s.newOperation(verbIncrement, key)
 	op.id, op.ttl, op.term, op.body = digits(randomID()), millis(ttl), strconv.FormatInt(by, 10), hex.AppendEncode(nil, meta)
-	reply, err := s.run(ctx, op, true)
+	op.mustKeep = true
+	reply, err := s.run(ctx, op)
 	switch {
 	case err != nil:
 		return 0, err
@@ -226,7 +143,8 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 	if x.Exact {
 		op.flags += "x"
 	}
-	reply, err := s.run(ctx, op, x.Pin && !x.Reserved)
+	op.mustKeep = x.Pin && !x.Reserved
+	reply, err := s.run(ctx, op)
 	if reply == "" {
 		return 0, err
 	}
@@ -241,7 +159,7 @@ func (s *Store) Throttle(ctx context.Context, key store.Key, step, window time.D
 	op.id = digits(randomID())
 	op.ttl, op.term = strconv.FormatInt(int64(step/time.Second), 10), strconv.FormatInt(int64(step%time.Second), 10)
 	op.flags, op.body = strconv.FormatInt(int64(window/time.Second), 10), strconv.AppendInt(nil, int64(window%time.Second), 10)
-	reply, err := s.run(ctx, op, false)
+	reply, err := s.run(ctx, op)
 	if err != nil {
 		return 0, false, err
 	}

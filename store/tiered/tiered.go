@@ -38,6 +38,7 @@ type Store struct {
 	near       store.Store
 	readNear   direct.Reader
 	far        *redisstore.Store
+	writeFar   direct.Writer
 	maxStale   time.Duration
 	lastHome   atomic.Pointer[home]
 	background *background.Group
@@ -57,7 +58,8 @@ func New(near store.Store, far *redisstore.Store, o Options) (*Store, error) {
 	case s.maxStale < time.Millisecond:
 		return nil, fmt.Errorf("tiered: option MaxStale is %v; it must be at least 1ms", o.MaxStale)
 	}
-	s.shortcuts, s.readNear = direct.ToReader(s, s.getMany), direct.ReaderOf(near)
+	s.shortcuts = direct.ToRemote(s, s.getMany, s.setMany)
+	s.readNear, s.writeFar = direct.ReaderOf(near), direct.WriterOf(far)
 	s.lastHome.Store(newHome(far.Database()))
 	s.background = background.NewGroup(context.Background())
 	origin.Mark(s.background.Context(), near, far.URL())
@@ -96,11 +98,20 @@ func (s *Store) dropCopy(ctx context.Context, key store.Key) error {
 
 // Set implements store.Store.
 func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
-	version, err := s.far.Set(ctx, key, w)
-	if err = cmp.Or(err, s.drop(ctx, key)); err != nil {
-		return 0, err
+	writes := []direct.Write{{Key: key, Write: w}}
+	s.setMany(ctx, writes)
+	return writes[0].Version, writes[0].Err
+}
+
+// setMany is the store's direct.Writer.
+func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
+	s.writeFar(ctx, writes)
+	for i := range writes {
+		w := &writes[i]
+		if w.Err = cmp.Or(w.Err, s.drop(ctx, w.Key)); w.Err != nil {
+			w.Version = 0
+		}
 	}
-	return version, nil
 }
 
 // Delete implements store.Store.
