@@ -26,7 +26,7 @@ type Write struct {
 	Err     error
 }
 
-// Writer is Set for each write, in order, in as few round trips as it can.
+// Writer is Set for each write, in as few round trips as it can. Their keys must differ.
 type Writer func(ctx context.Context, writes []Write)
 
 // Handle is what a store embeds to offer its shortcuts.

@@ -110,6 +110,15 @@ func (p *Proxy) Cut(links Links) { p.change(func() { p.cut = links }) }
 // are delivered then even if their client has gone, as after a partition.
 func (p *Proxy) HoldRequests(text string) { p.change(func() { p.holding = []byte(text) }) }
 
+// HangUp closes the clients' ends of the links, and leaves the server's open.
+func (p *Proxy) HangUp() {
+	p.change(func() {
+		for l := range p.links {
+			l.client.Close()
+		}
+	})
+}
+
 // Mend ends a Stall, a Cut or HoldRequests.
 func (p *Proxy) Mend() { p.change(func() { p.stalled, p.cut, p.holding = 0, 0, nil }) }
 

@@ -190,7 +190,8 @@ func (e *epoch) shareOf(operations []*operation) []*operation {
 	})
 }
 
-// replaySome drops an operation that Redis refuses for good, as it does one that ran.
+// replaySome drops an operation that Redis refuses for good, as it does one that
+// ran. One whose slot has no owner stays, and does not hold up the server.
 func (e *epoch) replaySome(operations []*operation) error {
 	s := e.store
 	copies := make([]*operation, len(operations))
@@ -208,8 +209,8 @@ func (e *epoch) replaySome(operations []*operation) error {
 		}
 	}
 	s.changeBacklog(func(b *backlog) {
-		for _, op := range operations {
-			if key := op.backlogKey(); b.operations[key] == op {
+		for i, op := range operations {
+			if key := op.backlogKey(); b.operations[key] == op && !errors.Is(copies[i].err, errNoOwner) {
 				delete(b.operations, key)
 			}
 		}
@@ -233,6 +234,27 @@ func (b *backlog) awaitEmpty(patience time.Duration) {
 	}
 }
 
+// checkNoRemovalQueued keeps callers from a key whose failed delete is still queued.
+// A single server serves nobody until it has replayed that, but a cluster can move
+// the key to a master that has been serving all along.
+func (s *Store) checkNoRemovalQueued(key string) error {
+	b := &s.backlog
+	if s.router.cluster == nil || b.size.Load() == 0 {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.hasDelete(key) {
+		return errRemovalQueued
+	}
+	return nil
+}
+
+// hasDelete is called with the lock held.
+func (b *backlog) hasDelete(key string) bool {
+	return b.operations[backlogKey{verb: verbDelete, key: key}] != nil
+}
+
 // Pending reports whether a failed delete or flush of key is still queued. A copy
 // of that key must not be served, even if another process has just fetched it.
 func (s *Store) Pending(key store.Key) bool {
@@ -248,5 +270,5 @@ func (s *Store) Pending(key store.Key) bool {
 			return true
 		}
 	}
-	return b.operations[backlogKey{verb: verbDelete, key: name}] != nil
+	return b.hasDelete(name)
 }

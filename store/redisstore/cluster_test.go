@@ -163,3 +163,45 @@ func TestAFlushWhileSlotsMoveIsCompleteOrFails(t *testing.T) {
 		}
 	}
 }
+
+func TestASlotWithNoOwnerFailsOnlyItsOwnKeys(t *testing.T) {
+	t.Parallel()
+	ctx, cluster := t.Context(), testredis.StartCluster(t)
+	c, keys := newCache(t, cluster.Client(t)), keyOnEachMaster(t, cluster)
+	set(t, c, "orphan", "old")
+	owner, slot := cluster.Owner(t, "app:orphan")
+	cluster.Masters[owner].Do(t, "cluster", "delslots", slot)
+
+	isQueued(t, c.Delete(ctx, "orphan"))
+	for _, key := range keys {
+		set(t, c, key, "v")
+	}
+	if values, err := larder.GetMany[string](ctx, newCache(t, cluster.Client(t)), append(keys[:], "orphan")); len(values) != len(keys) || err == nil {
+		t.Errorf("got %q with error %v", values, err)
+	}
+	cluster.Masters[owner].Do(t, "cluster", "addslots", slot)
+	if got := firstRead[string](t, c, "orphan"); got != "" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAQueuedRemovalHoldsWhenItsSlotMovesToALiveMaster(t *testing.T) {
+	t.Parallel()
+	ctx, cluster := t.Context(), testredis.StartCluster(t)
+	c := newCache(t, cluster.Client(t))
+	for _, key := range keyOnEachMaster(t, cluster) {
+		set(t, c, key, "v")
+	}
+	set(t, c, "k", "old")
+	owner, _ := cluster.Owner(t, "app:k")
+	cluster.Masters[owner].Do(t, "acl", "setuser", "default", "-time") // the store needs it, and the cluster does not
+	testredis.Eventually(t, "the master counts as down", func() bool {
+		_, _, err := larder.Get[string](ctx, c, "k")
+		return err != nil
+	})
+	isQueued(t, c.Delete(ctx, "k"))
+	cluster.BeginMigration(t, "app:k").Finish(t)
+	if got := firstRead[string](t, c, "k"); got != "" {
+		t.Errorf("got %q", got)
+	}
+}

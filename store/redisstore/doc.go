@@ -8,7 +8,7 @@
 // with a breaker of its own, and a stretch of time in which it answers is an
 // epoch (server.go). Concurrent calls gather into batches (queue.go). A batch of
 // reads is one MGET (read.go), and a batch of writes is one run of script.lua
-// (send.go). A watchdog ends the epoch when the server falls silent
+// (run.go, send.go). A watchdog ends the epoch when the server falls silent
 // (watchdog.go), and calls then fail at once until the next one begins.
 //
 // # The order of writes
@@ -19,8 +19,8 @@
 //   - A server has one batch of writes under way at a time. Otherwise: Set(old)
 //     is sent on one connection, its caller leaves, Set(new) overtakes it on
 //     another, and old is stored last.
-//   - A batch leaves its answer in a receipt. Otherwise: the reply is lost, the
-//     batch is sent again, and an increment counts twice.
+//   - A batch that changes anything leaves its answer in a receipt. Otherwise: the
+//     reply is lost, the batch is sent again, and an increment counts twice.
 //   - A batch has a deadline on the server's clock, and one that went unanswered
 //     is cancelled before anything else is sent. Otherwise: Set(old) lies in a
 //     frozen server's buffer, its caller gets an error and calls Set(new), and

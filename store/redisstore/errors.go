@@ -21,6 +21,10 @@ var (
 	errMaxMemory  = fmt.Errorf("%w: Redis has reached its maxmemory", store.ErrFull)
 	errNewHistory = errors.New("the server has restarted or taken over since it was read")
 	errNeverRan   = errors.New("the server keeps asking for the call to be sent again")
+
+	errNewConnection = errors.New("the call was held back, since its connection may lead to a server that has restarted")
+	errNoOwner       = unavailable(errors.New("no master has the key's slot"))
+	errRemovalQueued = unavailable(errors.New("a removal of the key has yet to be replayed"))
 )
 
 // isReply reports whether the server answered, if only with an error.
@@ -41,8 +45,15 @@ func mentions(err error, phrases ...string) bool {
 
 // isOutage tells a server that cannot be used from one that refused a command.
 func isOutage(err error) bool {
-	return err != nil && (!isReply(err) || hasCode(err, "LOADING", "CLUSTERDOWN", "MASTERDOWN", "BUSY ") || mentions(err, "READONLY "))
+	if err == nil || hasNoOwner(err) {
+		return false
+	}
+	return !isReply(err) || hasCode(err, "LOADING", "CLUSTERDOWN", "MASTERDOWN", "BUSY ") || mentions(err, "READONLY ")
 }
+
+// hasNoOwner reports whether a command was refused because nobody has its slot.
+// That says nothing of the server, which the client may have picked at random.
+func hasNoOwner(err error) bool { return hasCode(err, "CLUSTERDOWN Hash slot not served") }
 
 // isPermanent reports whether a refusal comes from how the client or its user
 // is set up, so that waiting will not cure it.

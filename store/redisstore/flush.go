@@ -49,9 +49,11 @@ func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 }
 
 // flush empties a scope on this server, with operations that are copies of model.
+// If one of them is refused it goes on with the rest.
 func (e *epoch) flush(ctx context.Context, scope store.Scope, model operation) error {
 	e.drainWrites() // SCAN would miss a key that a caller who has left is still writing
 	keys := e.store.keys
+	var refusal error
 	// Leases go first. A load that ended during a single pass could put its
 	// entry where the scan has been already.
 	for _, leases := range []bool{true, false} {
@@ -70,9 +72,7 @@ func (e *epoch) flush(ctx context.Context, scope store.Scope, model operation) e
 				return err
 			}
 			for _, op := range operations {
-				if op.err != nil {
-					return op.err
-				}
+				refusal = cmp.Or(refusal, op.err)
 			}
 			return nil
 		})
@@ -80,7 +80,7 @@ func (e *epoch) flush(ctx context.Context, scope store.Scope, model operation) e
 			return err
 		}
 	}
-	return nil
+	return refusal
 }
 
 func (s *Store) addFlushToBacklog(scope store.Scope, pending *pendingFlush) (fits bool) {
@@ -111,8 +111,10 @@ func (e *epoch) replayFlushes() error {
 		s.changeBacklog(func(*backlog) { done = pending.done[e.server] })
 		if !done {
 			model := operation{id: s.versions.prefix(), term: termOlder, asked: pending.asked, isReplay: true}
-			// A refusal that leaves the epoch standing is for good.
-			if e.flush(e.ctx, scope, model) != nil && e.err() != nil {
+			// Any other refusal that leaves the epoch standing is for good.
+			if refusal := e.flush(e.ctx, scope, model); errors.Is(refusal, errNoOwner) {
+				continue
+			} else if refusal != nil && e.err() != nil {
 				return e.err()
 			}
 			for _, w := range s.watchers.list() {

@@ -42,14 +42,13 @@ func (h *health) evictsByTTL() bool {
 
 func (h *health) evictsReceipts() bool { return h.evictsAny() || h.evictsByTTL() }
 
+func (h *health) hasExpired() bool { return monotonic()-h.checked > checkExpires }
+
 // ensureHealth is called before each batch.
 func (e *epoch) ensureHealth() error {
-	olderThan := func(age micros) func(*health) bool {
-		return func(h *health) bool { return monotonic()-h.checked > age }
-	}
 	switch age := monotonic() - e.health.Load().checked; {
 	case age > checkExpires:
-		return e.checkHealth(olderThan(checkExpires))
+		return e.checkHealth((*health).hasExpired)
 	case age > checkEvery && e.checking.TryLock():
 		go func() {
 			defer e.checking.Unlock()
@@ -63,12 +62,18 @@ func (e *epoch) ensureHealth() error {
 // can be so quick that no call fails, but it shows as a new connection.
 func (e *epoch) confirmSameProcess() error {
 	changes := connectionChanges(e.node)
-	isOutdated := func(h *health) bool { return int32(changes-h.connections) > 0 }
+	isOutdated := func(h *health) bool { return h.predates(changes) }
 	if !isOutdated(e.health.Load()) {
 		return nil
 	}
 	return e.checkHealth(isOutdated)
 }
+
+func (s *server) hasNewConnection() bool {
+	return s.health.Load().predates(connectionChanges(s.node))
+}
+
+func (h *health) predates(connections uint32) bool { return int32(connections-h.connections) > 0 }
 
 // checkHealth makes a check unless another goroutine's has made it needless.
 func (e *epoch) checkHealth(isNeeded func(*health) bool) error {

@@ -67,6 +67,21 @@ func (k keyspace) path(space store.Space, scope store.Scope) string {
 	return path
 }
 
+// leases is lease for each operation's key. The results share their memory.
+func (k keyspace) leases(operations []*operation) []string {
+	names := make([]string, len(operations))
+	var all strings.Builder
+	all.Grow(len(operations) * (len(k) + len(leaseOpening) + len(operations[0].key) + 4))
+	for i, op := range operations {
+		start := all.Len()
+		for _, part := range [...]string{string(k), leaseOpening, op.key, "}"} {
+			all.WriteString(part)
+		}
+		names[i] = all.String()[start:]
+	}
+	return names
+}
+
 func (k keyspace) leasePrefix() string       { return string(k) + leaseOpening }
 func (k keyspace) lease(entry string) string { return string(k) + leaseOpening + entry + "}" }
 func (k keyspace) receipt(entry, id string) string {
@@ -76,6 +91,8 @@ func (k keyspace) upload(entry, id string) string {
 	return string(k) + "#upload:{" + entry + "}" + id
 }
 func (k keyspace) channel() string { return string(k) + "#changes" }
+
+func (k keyspace) batchChannel() string { return k.channel() + ":many" }
 
 func (k keyspace) isTag(entry string) bool {
 	return strings.HasPrefix(entry[len(k):], spaces[store.Tags])

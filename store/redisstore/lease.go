@@ -25,7 +25,8 @@ func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (stor
 		op.term = digits(c.Seen)
 	}
 	// The lease's value is the claim's id, by which it can be withdrawn.
-	op.body = encodeRecord(&store.Item{Value: []byte(op.id), Meta: c.Meta})[sizeAt:]
+	item := store.Item{Value: []byte(op.id), Meta: c.Meta}
+	op.body = appendBody(make([]byte, 0, bodySize(&item)), &item)
 	reply, err := s.run(ctx, op)
 	if err != nil {
 		return store.Lease{}, 0, err
@@ -38,7 +39,7 @@ func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (stor
 		lease, err := parseHolder(rest)
 		return lease, store.Held, unavailable(err)
 	case "fence":
-		s.noteWrite(key, true, c.TTL)
+		op.epoch.noteWrite(key, true, c.TTL)
 		id, err = strconv.ParseUint(rest, 10, 64)
 	}
 	return store.Lease{Token: id, Meta: slices.Clone(c.Meta)}, store.Granted, unavailable(err)
@@ -80,7 +81,7 @@ func (s *Store) Renew(ctx context.Context, key store.Key, token uint64, ttl time
 	op.term, op.ttl = digits(token), millis(ttl)
 	reply, err := s.run(ctx, op)
 	if reply == replyYes {
-		s.noteWrite(key, key.Space == store.Locks, ttl)
+		op.epoch.noteWrite(key, key.Space == store.Locks, ttl)
 	}
 	return reply == replyYes, err
 }

@@ -48,7 +48,7 @@ func (c *call) runAlone(ctx *stepContext, op *operation) (reply string, err erro
 	}
 	for _, step := range steps {
 		single := &call{epoch: c.epoch, operations: []*operation{step}}
-		if err := c.epoch.sendCalls(ctx, []*call{single}); err != nil {
+		if err := c.epoch.sendCalls(ctx, []*call{single}, false); err != nil {
 			return "", err
 		}
 		if single.refusal != nil {

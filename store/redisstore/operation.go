@@ -3,14 +3,13 @@ package redisstore
 import (
 	"math/rand/v2"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/larder/larder/store"
 )
 
-// verb names a function of script.lua.
+// verb is a kind of operation, as script.lua knows it.
 type verb string
 
 const (
@@ -72,11 +71,6 @@ type operation struct {
 	// Set before the batch is done.
 	reply string
 	err   error
-}
-
-// isSimpleSet reports whether op always stores a small record that Redis expires.
-func (op *operation) isSimpleSet() bool {
-	return op.verb == verbSet && op.term == "" && op.upload == nil && op.ttl != forever && !strings.HasSuffix(op.flags, "p")
 }
 
 // appendArgs gives go-redis pointers, since boxing each string would allocate.

@@ -209,3 +209,18 @@ func TestACallThatArrivesLateDoesNotRun(t *testing.T) {
 	_, err := other.TryLock(t.Context(), "l", time.Hour)
 	must(t, err)
 }
+
+func TestAnIdleCallersDeadlineHoldsDuringAHealthCheck(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	c := newCache(t, server.Client(t))
+	holds(t, c, "k", "")
+	time.Sleep(2100 * time.Millisecond) // for the last check to expire
+	defer server.Freeze(t)()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	takesUnder(t, patient.Timeout/2, func() {
+		_, err := c.Increment(ctx, "n", 1, time.Hour)
+		is(t, err, context.DeadlineExceeded)
+	})
+}

@@ -41,8 +41,10 @@ type batch struct {
 	request
 	requests int
 	attempts int
-	calls    []*call  // the operations, as they are being sent
-	values   []string // for each key; empty if it has none
+	heldBack bool             // the last attempt ended with errNewConnection
+	calls    []*call          // the operations, as they are being sent
+	values   []string         // for each key; empty if it has none
+	refusals map[string]error // of the keys that a cluster would not read
 
 	done chan struct{}
 	err  error // set before done is closed
@@ -187,6 +189,9 @@ func (e *epoch) attempt(b *batch, inline time.Duration) *batch {
 		return e.complete(b, nil)
 	case e.err() != nil:
 		return nil
+	case errors.Is(err, errNewConnection):
+		b.attempts-- // nothing has failed
+		return b
 	case b.attempts < maxAttempts && !isReply(err) && !errors.Is(err, redis.ErrClosed):
 		return b
 	case b.operations == nil && (isTimeout(err) || !isOutage(err)):

@@ -90,6 +90,10 @@ type readPart struct {
 func (r *router) split(ctx context.Context, keys []string) ([]readPart, error) {
 	var parts []readPart
 	for i, key := range keys {
+		if err := r.store.checkNoRemovalQueued(key); err != nil {
+			parts = append(parts, readPart{err: err})
+			continue
+		}
 		server, err := r.serverOf(ctx, key)
 		if err != nil {
 			return nil, err
@@ -108,6 +112,9 @@ func (r *router) split(ctx context.Context, keys []string) ([]readPart, error) {
 }
 
 func (p *readPart) submit(ctx context.Context, bytesEach int, alone bool) {
+	if p.err != nil {
+		return
+	}
 	e, err := p.server.ready(ctx)
 	if err != nil {
 		p.err = err
@@ -134,6 +141,7 @@ func (p *readPart) collect(ctx context.Context, firstIndex int, found func(int, 
 	for i, text := range p.batch.values[p.offset:][:len(p.keys)] {
 		largest = max(largest, len(text))
 		if !r.parse(text, now) || !r.isWhole() {
+			err = cmp.Or(err, p.batch.refusals[p.keys[i]])
 			continue
 		}
 		r.restored = r.writtenMillis < restoredBefore
@@ -147,7 +155,7 @@ func (p *readPart) collect(ctx context.Context, firstIndex int, found func(int, 
 		}
 		found(firstIndex+i, r)
 	}
-	return largest, nil
+	return largest, err
 }
 
 // sendReads makes one attempt at a batch of reads.
@@ -157,7 +165,7 @@ func (e *epoch) sendReads(ctx context.Context, b *batch) error {
 		keys, places = distinct(b.keys)
 	}
 	history := e.health.Load().history
-	values, err := e.fetch(ctx, keys)
+	values, refusals, err := e.fetch(ctx, keys)
 	if err != nil {
 		return err
 	}
@@ -167,7 +175,7 @@ func (e *epoch) sendReads(ctx context.Context, b *batch) error {
 	if e.health.Load().history != history {
 		return errNewHistory
 	}
-	b.values = values
+	b.values, b.refusals = values, refusals
 	if len(keys) < len(b.keys) {
 		b.values = make([]string, len(places))
 		for i, place := range places {
@@ -178,8 +186,8 @@ func (e *epoch) sendReads(ctx context.Context, b *batch) error {
 }
 
 // fetch returns each key's string. It is empty for a key that is absent or of
-// another type.
-func (e *epoch) fetch(ctx context.Context, keys []string) ([]string, error) {
+// another type, and for one whose slot has no owner, which is among the refusals.
+func (e *epoch) fetch(ctx context.Context, keys []string) (values []string, refusals map[string]error, err error) {
 	keysPerCommand := len(keys)
 	if e.slotted.Load() {
 		keysPerCommand = 1
@@ -190,16 +198,20 @@ func (e *epoch) fetch(ctx context.Context, keys []string) ([]string, error) {
 		replies = append(replies, enqueueMGet(ctx, pipe, some))
 	}
 	if err := exec(ctx, pipe); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var values []string
-	for _, reply := range replies {
+	for i, reply := range replies {
 		switch err := reply.Err(); {
-		case keysPerCommand > 1 && hasCode(err, "CROSSSLOT", "TRYAGAIN"):
+		case keysPerCommand > 1 && (hasCode(err, "CROSSSLOT", "TRYAGAIN") || hasNoOwner(err)):
 			e.slotted.Store(true)
 			return e.fetch(ctx, keys)
+		case hasNoOwner(err):
+			if refusals == nil {
+				refusals = map[string]error{}
+			}
+			values, refusals[keys[i]] = append(values, ""), errNoOwner
 		case err != nil:
-			return nil, err
+			return nil, nil, err
 		case values == nil:
 			values = reply.Val()
 		default:
@@ -207,9 +219,9 @@ func (e *epoch) fetch(ctx context.Context, keys []string) ([]string, error) {
 		}
 	}
 	if len(values) != len(keys) {
-		return nil, errBadReply
+		return nil, nil, errBadReply
 	}
-	return values, nil
+	return values, refusals, nil
 }
 
 // enqueueMGet is Pipeliner.MGet without an allocation to box each value.

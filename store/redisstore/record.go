@@ -129,18 +129,25 @@ func flags(format store.Format, pinned bool) string {
 	return all[at : at+2]
 }
 
-// encodeRecord returns an item's record, with zero bytes for the part of the
-// header that the script writes.
-func encodeRecord(item *store.Item) []byte {
-	mark := ""
-	if item.Format == store.Packed {
-		mark = packedMark
-	}
-	b := make([]byte, sizeAt, headerSize+2*len(item.Meta)+1+len(mark)+len(item.Value))
+// appendBody appends the part of an item's record that follows the expiry.
+func appendBody(b []byte, item *store.Item) []byte {
+	mark := markOf(item.Format)
 	b = append(appendDigits(b, uint64(len(mark)+len(item.Value)), 9), ' ')
 	b = append(appendDigits(b, uint64(len(item.Meta)), 5), ' ')
 	b = append(hex.AppendEncode(b, item.Meta), ' ')
 	return append(append(b, mark...), item.Value...)
+}
+
+// bodySize returns how many bytes appendBody appends.
+func bodySize(item *store.Item) int {
+	return headerSize - sizeAt + 2*len(item.Meta) + 1 + len(markOf(item.Format)) + len(item.Value)
+}
+
+func markOf(format store.Format) string {
+	if format == store.Packed {
+		return packedMark
+	}
+	return ""
 }
 
 func appendDigits(b []byte, n uint64, width int) []byte {

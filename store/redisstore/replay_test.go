@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/larder/larder"
+	"github.com/larder/larder/internal/direct"
 	"github.com/larder/larder/internal/testredis"
 	"github.com/larder/larder/store"
 	"github.com/larder/larder/store/redisstore"
@@ -135,6 +136,22 @@ func TestWhatFailedDuringAPauseIsGoneBeforeTheNextRead(t *testing.T) {
 	holds(t, f.other, "kept", "old")
 	_, err = f.other.TryLock(ctx, "l", time.Hour)
 	must(t, err)
+}
+
+func TestABatchThatFailsLeavesEachKeyDeleted(t *testing.T) {
+	f := newCutOff(t)
+	writes := plainWrites(3)
+	for _, w := range writes {
+		set(t, f.other, w.Key.Name, "old")
+	}
+	f.Cut(testredis.All)
+	direct.WriterOf(f.store)(t.Context(), writes)
+	f.Mend()
+	awaitRead(t, f.worker)
+	for _, w := range writes {
+		isQueued(t, w.Err)
+		holds(t, f.other, w.Key.Name, "")
+	}
 }
 
 func TestATaggedSetThatFailsLeavesTheKeyDeleted(t *testing.T) {

@@ -74,6 +74,29 @@ func TestAResentAddStillWinsAndUndoesNoDelete(t *testing.T) {
 	holds(t, l.other, "k", "")
 }
 
+func TestAnAddThatArrivesAfterItsCopyWasRefusedDoesNotRun(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	proxy, other := server.Proxy(t), newCache(t, server.Client(t))
+	c := cacheOn(t, open(t, proxy.Client(t), "app", patient))
+	set(t, c, "k", "taken")
+	proxy.HoldRequests("#changes\r\n$0\r\n") // a copy has a letter there, and passes
+	refused := make(chan bool)
+	go func() {
+		added, err := larder.Add(t.Context(), c, "k", "late", time.Hour)
+		refused <- !added && err == nil
+	}()
+	proxy.AwaitHeld(t)
+	proxy.HangUp()
+	if !<-refused {
+		t.Error("it was not refused")
+	}
+	must(t, other.Delete(t.Context(), "k"))
+	proxy.Mend()
+	time.Sleep(100 * time.Millisecond) // for the server to read what was held
+	holds(t, other, "k", "")
+}
+
 func TestAResentSetOrDeleteUndoesNoLaterWrite(t *testing.T) {
 	l := newLossy(t)
 	later := func(ctx context.Context) error { return larder.Set(ctx, l.other, "k", "later", time.Hour) }

@@ -107,10 +107,7 @@ func TestARepeatedRemovalSparesWhatWasWrittenAfterIt(t *testing.T) {
 	server := testredis.Start(t)
 	c := newCache(t, server.Client(t))
 	set(t, c, "k", "old")
-	server.Do(t, "save")
-	time.Sleep(2 * time.Millisecond)
-	must(t, c.Delete(t.Context(), "k"))
-	server.Restart(t)
+	undo(t, server, func() { must(t, c.Delete(t.Context(), "k")) })
 	set(t, newCache(t, server.Client(t)), "k", "written since")
 	if got := firstRead[string](t, c, "k"); got != "written since" {
 		t.Errorf("got %q", got)
@@ -125,11 +122,10 @@ func TestManySetsDoNotMakeAProcessForgetADelete(t *testing.T) {
 		many[strconv.Itoa(i)] = i
 	}
 	set(t, c, "k", "old")
-	server.Do(t, "save")
-	time.Sleep(2 * time.Millisecond)
-	must(t, c.Delete(t.Context(), "k"))
-	must(t, larder.SetMany(t.Context(), c, many, time.Hour))
-	server.Restart(t)
+	undo(t, server, func() {
+		must(t, c.Delete(t.Context(), "k"))
+		must(t, larder.SetMany(t.Context(), c, many, time.Hour))
+	})
 	if got := firstRead[string](t, c, "k"); got != "" {
 		t.Errorf("got %q", got)
 	}
@@ -140,10 +136,7 @@ func TestAnIdleProcessRepeatsItsRemovalsForOthers(t *testing.T) {
 	server := testredis.Start(t)
 	idle := newCache(t, server.Client(t))
 	set(t, idle, "k", "old")
-	server.Do(t, "save")
-	time.Sleep(2 * time.Millisecond)
-	must(t, idle.Delete(t.Context(), "k"))
-	server.Restart(t)
+	undo(t, server, func() { must(t, idle.Delete(t.Context(), "k")) })
 	other := newCache(t, server.Client(t))
 	testredis.Eventually(t, "the key is gone again", func() bool { return firstRead[string](t, other, "k") == "" })
 }
@@ -174,4 +167,25 @@ func TestALoadDoesNotTrustATagThatAnotherMasterHasRestored(t *testing.T) {
 	if first, second := load(c, "loaded"), load(c, "loaded again"); first != "loaded" || second != "loaded" {
 		t.Errorf("got %q and then %q", first, second)
 	}
+}
+
+func TestAWriteThatIsFirstAfterARestartFindsNoRemovedEntry(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	ctx, c := t.Context(), newCache(t, server.Client(t))
+	_, err := c.Increment(ctx, "n", 7, time.Hour)
+	must(t, err)
+	undo(t, server, func() { must(t, c.Delete(ctx, "n")) })
+	if sum, err := c.Increment(ctx, "n", 1, time.Hour); sum != 1 {
+		t.Errorf("the counter is %d; error %v", sum, err)
+	}
+}
+
+// undo has the server lose what remove does, by a restart from a snapshot.
+func undo(t *testing.T, server *testredis.Server, remove func()) {
+	t.Helper()
+	server.Do(t, "save")
+	time.Sleep(2 * time.Millisecond) // records tell the time in milliseconds
+	remove()
+	server.Restart(t)
 }

@@ -56,11 +56,14 @@ func (s *Store) start(ctx context.Context, operations []*operation) {
 // route returns the epoch in which to send op.
 func (s *Store) route(ctx context.Context, op *operation) (*epoch, error) {
 	e, err := s.epochOf(ctx, op.key)
+	if err == nil && !op.verb.onlyRemoves() {
+		err = s.checkNoRemovalQueued(op.key)
+	}
 	switch {
 	case err != nil:
 		return nil, s.turnAway(op, err)
 	case op.mustKeep:
-		return e, e.checkKeeps()
+		return e, e.checkKeeps(ctx)
 	}
 	return e, nil
 }
@@ -113,7 +116,7 @@ func (e *epoch) inlineTime(ctx context.Context, r request) time.Duration {
 	switch patience := e.patience(0, r.bytes); {
 	case ctx.Done() == nil:
 		return patience
-	case e.wroteQuickly.Load() && !slices.ContainsFunc(r.operations, isRisky):
+	case e.wroteQuickly.Load() && !e.health.Load().hasExpired() && !slices.ContainsFunc(r.operations, isRisky):
 		return min(patience, briefInline)
 	}
 	return 0
@@ -131,13 +134,15 @@ func (s *Store) turnAway(op *operation, cause error) error {
 }
 
 // checkKeeps returns an error if a pinned record would not be safe on the server.
-func (e *epoch) checkKeeps() error {
+func (e *epoch) checkKeeps(ctx context.Context) error {
 	if e.store.options.Evictable {
 		return nil
 	}
-	// The policy may have been changed while nothing was sent. If the check fails
-	// it ends the epoch, which the caller finds out next.
-	_ = e.ensureHealth()
+	if e.health.Load().hasExpired() { // the policy may have been changed while nothing was sent
+		if err := e.await(ctx, e.ensureHealth); err != nil {
+			return err
+		}
+	}
 	if h := e.health.Load(); h.evictsAny() {
 		return fmt.Errorf("the maxmemory-policy of Redis is %s, which can evict locks, counters and pinned entries; "+
 			"choose noeviction or a volatile-* policy, or set redisstore.Options.Evictable", h.policy)

@@ -3,8 +3,13 @@
 --
 -- KEYS: the receipt, each operation's entry and lease, then any extra keys.
 -- ARGV: the four below, then six for each operation: its verb, id, ttl, term,
--- flags and body. The mode is 's' for a call that is one simple set. Otherwise it
--- has 'e' if the server evicts by TTL, and 'c' if it is part of a cluster.
+-- flags and body. The mode has a letter for each of these that holds:
+--
+--   e  The server evicts by TTL, so a pinned record gets no Redis TTL and is swept.
+--   c  The server is part of a cluster.
+--   r  The call is a copy: it has been sent before.
+--   u  The operations differ only in their keys and bodies, so each but the first
+--      has its body as its one argument.
 --
 -- In a slot that is being moved a call has one operation and no receipt. KEYS is
 -- the key that it changes, and ARGV ends with its entry and its lease. Any other
@@ -13,354 +18,350 @@
 -- The reply has a line with the time and, unless the call was late, a line for
 -- each operation.
 --
--- Redis runs all of this at every call, definitions included. The costly things
--- are its commands, making functions and tables, and formatting with %f.
+-- An operation takes four steps: decide, claim the receipt, write, and tell others.
+-- They are parts of one loop, and the few functions use no outer variable, because
+-- Redis runs a script's definitions at every call. Lua allocates for each function
+-- and for each variable that one captures, and ten of those cost as much as a command.
 
 local KEYS, ARGV = KEYS, ARGV
 local deadline, receiptTTL, channel, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local alone = #KEYS == 1
-
 local call, try, format = redis.call, redis.pcall, string.format
-local NEVER, YES, FULL = '00000000000000', '1', 'full'
+local hasReceipt = #KEYS > 1
+local evictsByTTL, inCluster, isCopy, isUniform
+if mode ~= '' then
+  evictsByTTL, inCluster, isCopy, isUniform = mode:find('e'), mode:find('c'), mode:find('r'), mode:find('u')
+end
+
+local YES, NO, FULL, CONFLICT, NOT_AN_INTEGER = '1', '', 'full', 'conflict', 'not an integer'
+local NO_VERSION, NEVER = '0000000000000000000', 0
+local TIME_DIGITS, VERSION_DIGITS = '%05d%09d', '%010d%09d'
+local PINNED, JSON, MINUS = 112, 106, 45 -- the characters p, j and -
+local PLAIN_META = 2 -- store.PlainMeta, in hex digits
+local UNUSED = 5e13 -- a Forever tag that no entry seemed to need expires this long after that was seen
 
 local time = call('TIME')
 local seconds, fraction = time[1] + 0, time[2] + 0
 local micros = seconds * 1e6 + fraction
 local now = (micros - micros % 1e3) / 1e3
+local clock = time[1] .. ' ' .. time[2]
 
--- A call whose reply was lost is sent again, and others may have written since.
--- Claiming the receipt is also how the script learns that memory is full: Redis
--- checks that only until a script's first write. The receipt starts as the usual
--- answer to one operation, which saves writing it twice.
-local full = false
-local late = deadline ~= '' and micros > deadline + 0
-if not alone then
-  local claimed = not late and try('SET', KEYS[1], YES, 'PX', receiptTTL, 'NX')
-  if claimed and claimed.err then
-    if not claimed.err:find('OOM command') then return claimed end
-    full = true
-  end
-  local earlier = (full or not claimed) and call('GET', KEYS[1])
-  if earlier then return time[1] .. ' ' .. time[2] .. '\n' .. earlier end
-end
-if late then return time[1] .. ' ' .. time[2] end
-
--- Writes a time in the 14 digits of a record. %d may have only 32 bits.
-local function timeText(millis)
-  local low = millis % 1e9
-  return format('%05d%09d', (millis - low) / 1e9, low)
+if deadline ~= '' and micros > deadline + 0 then
+  local earlier = hasReceipt and call('GET', KEYS[1])
+  return earlier and clock .. '\n' .. earlier or clock
 end
 
--- A lone caller waits for all of the set-up below, which would add a tenth to the
--- commonest write. This is what put and changed come to for that write.
-if mode == 's' and not full then
-  local id, ttl, flags, body = ARGV[6], ARGV[7], ARGV[9], ARGV[10]
-  call('SET', KEYS[2], 'larder1 ' .. flags .. ' ' .. id .. ' ' .. timeText(now) .. ' ' .. timeText(now + ttl) .. ' ' .. body, 'PX', ttl)
-  call('DEL', KEYS[3])
-  try('PUBLISH', channel, id .. ' ' .. KEYS[2])
-  return time[1] .. ' ' .. time[2] .. '\n1'
+-- Returns high * 1e9 + low as such a pair with 0 <= low < 1e9. Numbers are kept in
+-- pairs because Lua's lose digits past 2^53, and because %d may have only 32 bits.
+local function carry(high, low)
+  local rest = low % 1e9
+  return high + (low - rest) / 1e9, rest
 end
 
-local evictsByTTL = mode:find('e') -- then a pinned record gets no Redis TTL, and is swept
-local nowText, lastTTL, lastExpiry = timeText(now), '0', NEVER
-local function expiry(ttl)
-  if ttl ~= lastTTL then lastTTL, lastExpiry = ttl, ttl == '0' and NEVER or timeText(now + ttl) end
-  return lastExpiry
-end
-
--- Returns when Redis is to remove a record, if ever. It takes no leading zero.
-local function removalTime(flags, expires)
-  if expires == NEVER or evictsByTTL and flags:byte(2) == 112 then return nil end
-  return expires:byte() == 48 and expires:sub(2) or expires
+-- Writes an integer. %d is much the quicker.
+local function decimal(n)
+  return string.format(n > -2e9 and n < 2e9 and '%d' or '%.0f', n)
 end
 
 -- The body is what follows the expiry: the sizes, the meta and the value.
-local function put(key, flags, version, expires, body)
-  local text = 'larder1 ' .. flags .. ' ' .. version .. ' ' .. nowText .. ' ' .. expires .. ' ' .. body
-  local removal = removalTime(flags, expires)
-  if removal then call('SET', key, text, 'PXAT', removal) else call('SET', key, text) end
+local function recordText(flags, version, written, expires, body)
+  return 'larder1 ' .. flags .. ' ' .. version .. ' ' .. written .. ' ' .. expires .. ' ' .. body
 end
 
--- Ends the lease and tells the hosts. A user who may not publish can still write.
---
--- The leases are deleted together, at the end or before one of them is read. Nobody
--- can subscribe during a script, so once a notice has found no listener the rest
--- are left out. A cluster's node counts only its own listeners.
-local endedLeases, hasListeners = {}, true
-local function changed(entryKey, leaseKey, version)
-  endedLeases[#endedLeases + 1], endedLeases[leaseKey] = leaseKey, true
-  if hasListeners then
-    hasListeners = try('PUBLISH', channel, version .. ' ' .. entryKey) ~= 0 or mode:find('c')
-  end
-end
-
-local count = (#ARGV - (alone and 6 or 4)) / 6 -- of operations
-local lastExtraKey = 1 + 2 * count
-
--- Returns a verb's function. Only those that a call needs are made.
-local function define(verb)
+-- Returns nil for what is absent, damaged or of another type, and nil and true for a
+-- record that has expired. A record's text reaches at least 64 bytes into its value.
+local function find(key, now)
   local HEADER, PEEK = 77, 256
-  local NONE, NO, CONFLICT = '0000000000000000000', '', 'conflict'
-  local PLAIN_META = 2 -- store.PlainMeta, in hex digits
+  local text = redis.pcall('GETRANGE', key, '0', '255')
+  if text == '' or text.err then return nil end
+  local length = #text
+  if length == PEEK then
+    length = redis.call('STRLEN', key)
+    local needed = HEADER + 2 * (text:match('^%d%d%d%d%d', HEADER - 5) or 0) + 65
+    if needed > PEEK then text = redis.call('GETRANGE', key, '0', needed - 1) end
+  end
+  local flags, version, expiresAt, expiresText, size, metaSize, meta =
+    text:match('^larder1 ([bnsj][p-]) (%d+) %d+ ()(%d+) (%d+) (%d+) ([0-9a-f]*) ')
+  if expiresAt ~= 47 or #version ~= 19 or #expiresText ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
+  local valueAt, expires = HEADER + #meta + 2, expiresText + 0
+  if version == '0000000000000000000' or #meta ~= 2 * metaSize or length + 1 ~= valueAt + size then return nil end
+  if expires ~= 0 and expires <= now then return nil, true end
+  return {flags = flags, version = version, expires = expires, expiresText = expiresText, meta = meta, text = text, valueAt = valueAt}
+end
 
-  -- A Forever tag that no entry seemed to need expires this long after that was seen.
-  local UNUSED = 5e13
+local count = not hasReceipt and 1 or isUniform and #ARGV - 9 or (#ARGV - 4) / 6 -- of operations
+local lastExtraKey = 1 + 2 * count
+local receipt, full -- what this run's receipt holds so far, and whether memory is full
+local nowText, lastTTL, ttlEnds, lastExpires, expiresText, removalText -- kept from one operation to the next
 
-  -- Returns nil for what is absent, damaged or of another type. The record's text
-  -- reaches at least 64 bytes into the value.
-  local function parse(key)
-    if endedLeases[key] then
-      try('DEL', unpack(endedLeases))
-      endedLeases = {}
-    end
-    local text = try('GETRANGE', key, '0', '255')
-    if text == '' or type(text) ~= 'string' then return nil end
-    local length = #text
-    if length == PEEK then
-      length = call('STRLEN', key)
-      local needed = HEADER + 2 * (text:match('^%d%d%d%d%d', HEADER - 5) or 0) + 65
-      if needed > PEEK then text = call('GETRANGE', key, '0', needed - 1) end
-    end
-    local flags, version, expiresAt, expires, size, metaSize, meta =
-      text:match('^larder1 ([bnsj][p-]) (%d+) %d+ ()(%d+) (%d+) (%d+) ([0-9a-f]*) ')
-    if expiresAt ~= 47 or #version ~= 19 or #expires ~= 14 or #size ~= 9 or #metaSize ~= 5 then return nil end
-    local valueAt = HEADER + #meta + 1
-    if version == NONE or #meta ~= 2 * metaSize or length ~= valueAt + size then return nil end
-    return {flags = flags, version = version, expires = expires, meta = meta, text = text, valueAt = valueAt}
+-- A batch deletes its leases together, and holds back all notices but the first.
+local answer, answers, endedLeases, isEnded, notices, listeners
+local ended = 0 -- the length of endedLeases
+if count > 1 then answers, endedLeases, isEnded, notices = {}, {}, {}, not inCluster and {} end
+
+for i = 1, count do
+  local at = isUniform and 5 or 6 * i - 1
+  local verb, id, ttl, term, flags = ARGV[at], ARGV[at + 1], ARGV[at + 2], ARGV[at + 3], ARGV[at + 4]
+  local body = ARGV[isUniform and 9 + i or at + 5]
+  local entryKey, leaseKey = KEYS[2 * i] or ARGV[11], KEYS[2 * i + 1] or ARGV[12]
+  if ended > 0 and isEnded[leaseKey] then
+    try('DEL', unpack(endedLeases, 1, ended))
+    ended, isEnded = 0, {}
   end
 
-  local function hasExpired(record)
-    return record.expires ~= NEVER and record.expires + 0 <= now
-  end
+  -- Step 1 only reads. It sets the answer, and what step 3 is to do to which key.
+  -- For a record that it puts, it leaves the flags, id, expiry and body, or a value.
+  local action, key, value, upload, fenceEnds
+  local meta = ''
+  local notice, endsLease -- the version to announce, and whether the lease ends too
+  if ttl ~= lastTTL then lastTTL, ttlEnds = ttl, (ttl == '' or ttl == '0') and NEVER or now + ttl end
+  local expires = ttlEnds
+  answer = NO
 
-  local function find(key)
-    local record = parse(key)
-    return record and not hasExpired(record) and record or nil
-  end
-
-  local function writtenAt(record)
-    return record.text:sub(32, 45) + 0
-  end
-
-  local function valueOf(record)
-    return record.text:sub(record.valueAt + 1)
-  end
-
-  local function bodyOf(meta, value)
-    return format('%09d %05d ', #value, #meta / 2) .. meta .. ' ' .. value
-  end
-
-  -- PERSIST goes first, since it is allowed when memory is full.
-  local function setExpiry(key, flags, expires)
-    call('PERSIST', key)
-    call('SETRANGE', key, '46', expires)
-    local removal = removalTime(flags, expires)
-    if removal then call('PEXPIREAT', key, removal) end
-  end
-
-  -- Reports whether a condition holds, and returns any record that it compared.
-  --
-  -- Under 'o' the id is a writer's prefix, and only another writer's Set or Add,
-  -- made since the call was asked for, is spared. A load's result is not: it may
-  -- have been read from the origin before that.
-  local function holds(term, entryKey, leaseKey, id)
-    if term == '' then return true end
-    local kind, match = term:sub(1, 1), term:sub(2)
-    local record = find(kind == 'l' and leaseKey or entryKey)
-    if kind == 'b' then
-      record = record or find(leaseKey)
-      return record and writtenAt(record) < match + 0
-    end
-    if kind == 'o' then
-      local isLater = record and writtenAt(record) + match > now + 1
-      return not isLater or record.version:sub(1, 3) ~= '999' or record.version:sub(1, 8) == id
-    end
-    if record then return record.version == match, record end
-    return kind == 'a' or kind == 'v' and match == NONE
-  end
-
-  local function nextExtraKey()
-    lastExtraKey = lastExtraKey + 1
-    return KEYS[lastExtraKey]
-  end
-
-  -- With no body, the record has been uploaded to an extra key.
-  if verb == 'set' then return function(entryKey, leaseKey, id, ttl, term, flags, body)
-    local upload, expires = body == '' and nextExtraKey(), expiry(ttl)
-    local allowed, record = holds(term, entryKey, leaseKey)
-    if not allowed or full or upload and call('STRLEN', upload) == 0 then
-      if upload then call('UNLINK', upload) end
-      if allowed then return FULL end
-      return term:sub(1, 1) == 'a' and #record.meta > PLAIN_META and CONFLICT or NO
-    end
-    if upload then
-      call('SETRANGE', upload, '0', 'larder1 ' .. flags .. ' ' .. id .. ' ' .. nowText .. ' ' .. expires .. ' ')
-      call('RENAME', upload, entryKey)
-      setExpiry(entryKey, flags, expires)
-    else
-      put(entryKey, flags, id, expires, body)
-    end
-    changed(entryKey, leaseKey, id)
-    return YES
-  end end
-
-  -- A flush spares what Larder did not write.
-  if verb == 'delete' or verb == 'flush' then return function(entryKey, leaseKey, id, _, term)
-    if not holds(term, entryKey, leaseKey, id) then return NO end
-    if verb == 'delete' or parse(entryKey) then call('UNLINK', entryKey) end
-    changed(entryKey, leaseKey, NONE)
-    return YES
-  end end
-
-  if verb == 'increment' then return function(entryKey, leaseKey, id, ttl, by, _, meta)
-    local entry, sum = find(entryKey), by
-    if not entry then
-      meta = ''
-    elseif entry.meta ~= meta then
-      return CONFLICT
-    else
-      sum = valueOf(entry)
-      if entry.flags:byte() ~= 106 or #sum > 20 or sum ~= '0' and not sum:find('^%-?[1-9]%d*$') then return 'not an integer' end
-    end
-    if full then return FULL end
-    if entry and #sum < 15 and #by < 15 then
-      sum = sum + by
-      sum = format(sum > -2e9 and sum < 2e9 and '%d' or '%.0f', sum) -- %d is quicker, but may have 32 bits
-    elseif entry then
-      -- Lua's numbers lose digits past 2^53, so Redis adds.
-      call('SET', entryKey, sum, 'KEEPTTL')
-      local added = try('INCRBY', entryKey, by)
-      if type(added) == 'table' then
-        call('SET', entryKey, entry.text, 'KEEPTTL')
-        return added.err:find('overflow') and 'overflow' or 'not an integer'
+  if verb == 'set' or verb == 'delete' or verb == 'flush' then
+    local holds = term == ''
+    if not holds then
+      local kind, match = term:match('(.)(.*)')
+      local record = find(kind == 'l' and leaseKey or entryKey, now) or kind == 'b' and find(leaseKey, now)
+      if kind == 'b' then
+        holds = record and record.text:sub(32, 45) + 0 < match + 0
+      elseif kind == 'o' then
+        -- The id is a writer's prefix, and only another writer's Set or Add, made
+        -- since the call was asked for, is spared. A load's result is not: it may
+        -- have been read from the origin before that.
+        local isLater = record and record.text:sub(32, 45) + match > now + 1
+        holds = not isLater or record.version:sub(1, 3) ~= '999' or record.version:sub(1, 8) == id
+      elseif record then
+        holds = record.version == match
+        if verb == 'set' and kind == 'a' and #record.meta > PLAIN_META then answer = CONFLICT end
+      else
+        holds = kind == 'a' or kind == 'v' and match == NO_VERSION
       end
-      sum = call('GET', entryKey)
     end
-    put(entryKey, 'jp', id, entry and entry.expires or expiry(ttl), bodyOf(meta, sum))
-    changed(entryKey, leaseKey, id)
-    return sum
-  end end
+    if verb == 'set' and body == '' then -- all but the record's first fields are in an extra key
+      lastExtraKey = lastExtraKey + 1
+      upload, action = KEYS[lastExtraKey], 'refuse'
+      if holds and call('STRLEN', upload) == 0 then holds, answer = false, FULL end
+    end
+    if holds and verb == 'set' then
+      answer, action, key, notice, endsLease = YES, 'put', entryKey, id, true
+    elseif holds then
+      answer, action, key, notice, endsLease = YES, 'remove', entryKey, NO_VERSION, true
+      if verb == 'flush' then -- which spares what Larder did not write
+        local entry, hasExpired = find(entryKey, now)
+        if not entry and not hasExpired then action = 'spare' end
+      end
+    end
 
-  -- The record holds the nanosecond at which the backlog has drained. Times are
-  -- pairs of seconds and nanoseconds, since Lua's numbers lose digits past 2^53.
-  if verb == 'throttle' then return function(entryKey, _, id, stepSeconds, stepNanos, windowSeconds, windowNanos)
-    if full then return FULL end
-    local function carry(s, n) return s + (n - n % 1e9) / 1e9, n % 1e9 end
-    local function exceeds(s, n) return (s - windowSeconds) * 1e9 + (n - windowNanos) > 0 end
-    local entry, s, n, sign = find(entryKey), 0, 0, ''
+  elseif verb == 'increment' then -- the term is the amount, and the body is the meta to expect
+    local entry = find(entryKey, now)
+    local old = entry and entry.text:sub(entry.valueAt)
+    if not entry then
+      value = term
+    elseif entry.meta ~= body then
+      answer = CONFLICT
+    elseif entry.flags:byte() ~= JSON or #old > 20 or old ~= '0' and not old:find('^%-?[1-9]%d*$') then
+      answer = NOT_AN_INTEGER
+    elseif #old < 15 and #term < 15 then
+      value = decimal(old + term)
+    else
+      local function split(text)
+        local low = math.abs(text:sub(-9))
+        return carry(tonumber(text:sub(1, -10)) or 0, text:byte() == MINUS and -low or low)
+      end
+      local function fits64Bits(high, low)
+        return (high + 9223372037) * 1e9 + low >= 145224192 and (high - 9223372036) * 1e9 + low <= 854775807
+      end
+      local oldHigh, oldLow = split(old)
+      local byHigh, byLow = split(term)
+      local high, low = carry(oldHigh + byHigh, oldLow + byLow)
+      if not fits64Bits(oldHigh, oldLow) then
+        answer = NOT_AN_INTEGER
+      elseif not fits64Bits(high, low) then
+        answer = 'overflow'
+      else
+        local sign = ''
+        if high < 0 then sign, high, low = '-', carry(-high, -low) end
+        value = sign .. (high > 0 and format('%.0f%09d', high, low) or decimal(low))
+      end
+    end
+    if value then answer, action, key, flags, notice, endsLease = value, 'put', entryKey, 'jp', id, true end
+    if value and entry then
+      meta, expires = entry.meta, entry.expires
+      lastExpires, expiresText, removalText = expires, entry.expiresText, nil
+    end
+
+  elseif verb == 'lease' or verb == 'lock' then -- the term is the version of an entry that is of no use
+    local entry = verb == 'lease' and find(entryKey, now)
+    local isPresent = entry and entry.version ~= term
+    local lease = not isPresent and find(leaseKey, now)
+    if isPresent then
+      answer = 'present'
+    elseif lease and lease.text:sub(lease.valueAt) ~= id then
+      answer = 'held ' .. lease.version .. ' ' .. lease.meta
+    elseif lease then
+      answer = verb == 'lock' and 'fence ' .. lease.version or YES
+    elseif verb == 'lease' then
+      answer, action, key, flags = YES, 'put', leaseKey, 's-'
+    else
+      -- A lock has no entry. That key keeps the last fence until the clock is well
+      -- past it, so that fences grow even if the clock is set back.
+      local last = find(entryKey, now)
+      local fence = math.max(last and last.version + 1 or 0, micros)
+      id, fenceEnds = format(VERSION_DIGITS, carry(0, fence)), (fence - fence % 1e3) / 1e3 + 1 + receiptTTL
+      answer, action, key, flags = 'fence ' .. id, 'put', leaseKey, 'sp'
+    end
+
+  elseif verb == 'release' or verb == 'withdraw' or verb == 'renew' then
+    -- A withdrawal names the claim's id, and the others a token, or none for any.
+    local lease = find(leaseKey, now)
+    if lease and (term == '' or term == (verb == 'withdraw' and lease.text:sub(lease.valueAt) or lease.version)) then
+      answer, action, key, flags = YES, verb == 'renew' and 'expire' or 'remove', leaseKey, lease.flags
+    end
+
+  elseif verb == 'extend' then -- the term is the version that it must have, if any
+    local entry = find(entryKey, now)
+    if entry and #entry.meta > PLAIN_META and flags:find('o') then
+      answer = CONFLICT
+    elseif entry and (term == '' or term == entry.version) then
+      local exact, pins = flags:find('x'), flags:find('p') and entry.flags:byte(2) ~= PINNED
+      if not exact and (entry.expires == NEVER or entry.expires >= UNUSED) then
+        expires = NEVER
+      elseif not exact and expires ~= NEVER then
+        expires = math.max(expires, entry.expires)
+      end
+      answer, key, flags = entry.version, entryKey, pins and '-p' or entry.flags
+      if pins or expires ~= entry.expires then action, notice = pins and 'pin' or 'expire', exact and NO_VERSION end
+    end
+
+  elseif verb == 'throttle' then
+    -- The record holds the moment at which the backlog has drained. That, the step
+    -- and the window are pairs of seconds and nanoseconds.
+    local stepS, stepN, windowS, windowN = ttl, term, flags + 0, body + 0
+    local entry, s, n = find(entryKey, now), 0, 0
     if entry then
-      s, n = valueOf(entry):match('^(%d+) (%d+)$')
+      s, n = entry.text:match('^(%d+) (%d+)$', entry.valueAt)
       s, n = carry((s or 0) - seconds, (n or 0) - fraction * 1e3)
     end
-    local clamped = exceeds(s, n)
-    if s < 0 then s, n = 0, 0 elseif clamped then s, n = windowSeconds + 0, windowNanos + 0 end
-    local moreS, moreN = carry(s + stepSeconds, n + stepNanos)
-    if not exceeds(moreS, moreN) then s, n, sign = moreS, moreN, '+' end
-    if sign == '+' or clamped then
-      local endS, endN = carry(s + seconds, n + fraction * 1e3)
-      local expires = timeText(endS * 1e3 + math.floor(endN / 1e6) + 1)
-      put(entryKey, 's-', id, expires, bodyOf('', format('%.0f %d', endS, endN)))
+    local clamped = (s - windowS) * 1e9 + (n - windowN) > 0
+    if s < 0 then s, n = 0, 0 elseif clamped then s, n = windowS, windowN end
+    local moreS, moreN = carry(s + stepS, n + stepN)
+    local fits = (moreS - windowS) * 1e9 + (moreN - windowN) <= 0
+    if fits then s, n = moreS, moreN end
+    answer = format(fits and '+%s%09d' or '%s%09d', decimal(s), n)
+    if fits or clamped then
+      s, n = carry(s + seconds, n + fraction * 1e3)
+      action, key, flags, value = 'put', entryKey, 's-', format('%s %d', decimal(s), n)
+      expires = s * 1e3 + (n - n % 1e6) / 1e6 + 1
     end
-    return format('%s%.0f%09d', sign, s, n)
-  end end
 
-  if verb == 'extend' then return function(entryKey, _, _, ttl, version, flags)
-    local entry, expires = find(entryKey), expiry(ttl)
-    if entry and flags:find('o') and #entry.meta > PLAIN_META then return CONFLICT end
-    if not entry or version ~= '' and version ~= entry.version then return NO end
-    local exact, pins = flags:find('x'), flags:find('p') and entry.flags:byte(2) ~= 112
-    if not exact and (entry.expires == NEVER or entry.expires + 0 >= UNUSED) then
-      expires = NEVER
-    elseif not exact and expires ~= NEVER and expires + 0 < entry.expires + 0 then
-      expires = entry.expires
+  elseif verb == 'reap' or verb == 'reapLease' then
+    key = verb == 'reap' and entryKey or leaseKey
+    if select(2, find(key, now)) then answer, action = YES, 'remove' end
+
+  elseif verb == 'retire' then
+    -- It marks a Forever tag as unused, or gives it the ttl if it was marked more
+    -- than term milliseconds ago. Any extension takes the mark off.
+    local tag = find(entryKey, now)
+    if tag and tag.expires == NEVER then
+      answer, action, key, expires = YES, 'mark', entryKey, UNUSED + now
+    elseif tag and tag.expires >= UNUSED and tag.expires - UNUSED < now - term then
+      answer, action, key, flags = YES, 'expire', entryKey, tag.flags
     end
-    if pins or expires ~= entry.expires then setExpiry(entryKey, pins and '-p' or entry.flags, expires) end
-    if pins then call('SETRANGE', entryKey, '9', 'p') end
-    if exact then try('PUBLISH', channel, NONE .. ' ' .. entryKey) end
-    return entry.version
-  end end
 
-  if verb == 'lease' then return function(entryKey, leaseKey, id, ttl, seen, _, body)
-    local entry = find(entryKey)
-    if entry and entry.version ~= seen then return 'present' end
-    local lease = find(leaseKey)
-    if lease then return lease.version == id and YES or 'held ' .. lease.version .. ' ' .. lease.meta end
-    if full then return FULL end
-    put(leaseKey, 's-', id, expiry(ttl), body)
-    return YES
-  end end
+  elseif verb == 'cancel' and hasReceipt then
+    lastExtraKey = lastExtraKey + 1
+    answer, action, key = YES, 'cancel', KEYS[lastExtraKey]
+  end
 
-  -- A lock has no entry. That key keeps the last fence until the clock is well
-  -- past it, so that fences grow even if the clock is set back.
-  if verb == 'lock' then return function(entryKey, leaseKey, id, ttl, _, _, body)
-    local lease = find(leaseKey)
-    if lease and valueOf(lease) == id then return 'fence ' .. lease.version end
-    if lease then return 'held ' .. lease.version .. ' ' .. lease.meta end
-    if full then return FULL end
-    local last = find(entryKey)
-    local fence = math.max(last and last.version + 1 or 0, micros)
-    local token = format('%019.0f', fence)
-    put(leaseKey, 'sp', token, expiry(ttl), body)
-    if not alone then put(entryKey, 's-', token, timeText(math.ceil(fence / 1e3) + receiptTTL), bodyOf('', '')) end
-    return 'fence ' .. token
-  end end
-
-  if verb == 'renew' then return function(_, leaseKey, _, ttl, token)
-    local lease = find(leaseKey)
-    if not lease or lease.version ~= token then return NO end
-    setExpiry(leaseKey, lease.flags, expiry(ttl))
-    return YES
-  end end
-
-  -- A release names a token, or none for any. A withdrawal names the claim's id.
-  if verb == 'release' or verb == 'withdraw' then return function(_, leaseKey, _, _, term)
-    local lease = find(leaseKey)
-    if not lease or term ~= '' and term ~= (verb == 'release' and lease.version or valueOf(lease)) then return NO end
-    call('DEL', leaseKey)
-    return YES
-  end end
-
-  -- Gives an unanswered call a receipt, so that it does not run if it arrives.
-  if verb == 'cancel' then return function()
-    if alone then return NO end
-    local receipt = nextExtraKey()
-    call('DEL', receipt)
-    call('SET', receipt, 'cancelled', 'PX', receiptTTL + 60000)
-    return YES
-  end end
-
-  if verb == 'reap' or verb == 'reapLease' then return function(entryKey, leaseKey)
-    local key = verb == 'reap' and entryKey or leaseKey
-    local record = parse(key)
-    if not record or not hasExpired(record) then return NO end
-    call('UNLINK', key)
-    return YES
-  end end
-
-  -- Marks a Forever tag as unused, or gives it the ttl if it was marked more than
-  -- age milliseconds ago. Any extension takes the mark off.
-  if verb == 'retire' then return function(tagKey, _, _, ttl, age)
-    local tag = find(tagKey)
-    if full or not tag then return NO end
-    if tag.expires == NEVER then
-      call('SETRANGE', tagKey, '46', timeText(UNUSED + now))
-    elseif tag.expires + 0 >= UNUSED and tag.expires - UNUSED < now - age then
-      setExpiry(tagKey, tag.flags, expiry(ttl))
+  -- Step 2 comes before the call's first write. If there is a receipt already, the
+  -- call was cancelled or another copy of it has run. The receipt starts as this
+  -- operation's answer, which is all that a call of one operation needs.
+  --
+  -- Only a copy leaves a receipt without writing. Otherwise: Add is held up on its
+  -- way, its copy is refused, the key is deleted, and the original arrives and adds.
+  --
+  -- This is also how the script learns that memory is full: Redis checks that only
+  -- until a script's first write.
+  if (action or isCopy) and hasReceipt and not receipt then
+    receipt = answer
+    local claimed = try('SET', KEYS[1], receipt, 'PX', receiptTTL, 'NX')
+    if claimed and claimed.err then
+      if not claimed.err:find('OOM command') then return claimed end
+      full = true
     end
-    return YES
-  end end
+    local earlier = (full or not claimed) and call('GET', KEYS[1])
+    if earlier then return clock .. '\n' .. earlier end
+  end
+  if full and (action == 'put' or action == 'mark') then
+    answer, action, notice, endsLease = FULL, upload and 'refuse', nil, nil
+  end
+
+  -- Step 3 writes.
+  if action == 'remove' or action == 'refuse' then
+    call('UNLINK', upload or key)
+  elseif action == 'cancel' then
+    -- It gives an unanswered call a receipt. The DEL lets that through when memory is full.
+    call('DEL', key)
+    call('SET', key, 'cancelled', 'PX', receiptTTL + 60000)
+  elseif action and action ~= 'spare' then
+    if expires ~= lastExpires then
+      lastExpires, expiresText, removalText = expires, format(TIME_DIGITS, carry(0, expires)), nil
+    end
+    local removal -- when Redis is to remove the record, if ever; it takes no leading zero
+    if expires ~= NEVER and action ~= 'mark' and not (evictsByTTL and flags:byte(2) == PINNED) then
+      removalText = removalText or expiresText:match('[1-9].*')
+      removal = removalText
+    end
+    local text
+    if action == 'put' then
+      nowText = nowText or format(TIME_DIGITS, carry(0, now))
+      if value then
+        body = (meta == '' and format('%09d 00000  ', #value) or format('%09d %05d %s ', #value, #meta / 2, meta)) .. value
+      end
+      text = recordText(flags, id, nowText, expiresText, body)
+    end
+    if text and not upload then
+      if removal then call('SET', key, text, 'PXAT', removal) else call('SET', key, text) end
+    else
+      if upload then call('RENAME', upload, key) end
+      -- PERSIST is allowed when memory is full, and then so is what follows it.
+      if full or not hasReceipt or not removal then call('PERSIST', key) end
+      call('SETRANGE', key, text and '0' or '46', text or expiresText)
+      if action == 'pin' then call('SETRANGE', key, '9', 'p') end
+      if removal then call('PEXPIREAT', key, removal) end
+    end
+    if fenceEnds and hasReceipt then
+      local ends = format(TIME_DIGITS, carry(0, fenceEnds))
+      call('SET', entryKey, recordText('s-', id, nowText, ends, '000000000 00000  '), 'PXAT', ends:match('[1-9].*'))
+    end
+  end
+
+  -- Step 4 ends the lease and tells the hosts. A user who may not publish can still
+  -- write. Nobody can subscribe during a script, so after a notice that found no
+  -- listener the rest are left out. A cluster's node counts only its own listeners.
+  if endsLease and endedLeases then
+    ended = ended + 1
+    endedLeases[ended] = leaseKey
+    if term ~= '' or not isUniform then isEnded[leaseKey] = true end -- or else no operation reads a lease
+  elseif endsLease then
+    try('DEL', leaseKey)
+  end
+  if notice and not (listeners and notices) then
+    listeners = try('PUBLISH', channel, notice .. ' ' .. entryKey)
+  elseif notice and listeners ~= 0 then
+    notices[#notices + 1] = notice .. ' ' .. entryKey
+  end
+  if answers then answers[i] = answer end
 end
 
-local keys = alone and {'', ARGV[11], ARGV[12]} or KEYS
-local verbs, replies = {}, {}
-for i = 1, count do
-  local at = 6 * i - 1
-  local verb = ARGV[at]
-  verbs[verb] = verbs[verb] or define(verb)
-  replies[i] = verbs[verb](keys[2 * i], keys[2 * i + 1], unpack(ARGV, at + 1, at + 5))
+if answers then
+  answer = table.concat(answers, '\n')
+  if ended > 0 then try('DEL', unpack(endedLeases, 1, ended)) end
+  -- watch.go says who listens to the second channel. If some do not, each notice
+  -- also goes to the first.
+  if notices and notices[1] and try('PUBLISH', channel .. ':many', table.concat(notices, '}')) ~= listeners then
+    for _, notice in ipairs(notices) do try('PUBLISH', channel, notice) end
+  end
 end
-if endedLeases[1] then try('DEL', unpack(endedLeases)) end
-
-local lines = table.concat(replies, '\n')
-if not alone and (full or lines ~= YES) then try('SET', KEYS[1], lines, 'PX', receiptTTL) end
-return time[1] .. ' ' .. time[2] .. '\n' .. lines
+if receipt and (full or answer ~= receipt) then try('SET', KEYS[1], answer, 'PX', receiptTTL) end
+return clock .. '\n' .. answer

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed" // for script.lua
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,11 +41,15 @@ type call struct {
 	receipt    string // its Redis key; empty for a call that declares one key only
 
 	command    *redis.StringCmd
+	isUniform  bool // see areUniform
 	patience   time.Duration
 	firstSent  micros // 0 until it is written to a connection
+	isCopy     bool   // it has been written more than once
 	inDoubt    bool   // it may have run, though no reply came
 	ranAlone   bool   // its operations were sent one by one, and left no receipt
 	sendSource bool   // the server does not have the script
+
+	mayHoldBack, heldBack bool // see sendWrites
 
 	answered bool
 	ranAt    micros   // on the server's clock, and never later than it ran
@@ -79,20 +84,31 @@ func (e *epoch) newCall(firstKey string, operations []*operation) *call {
 
 // sendWrites makes one attempt at a batch of writes. It returns nil once each
 // call has been answered.
+//
+// A call that finds itself on a new connection is held back until the next attempt,
+// which first checks the server. Otherwise: Delete succeeds, the server restarts
+// from a snapshot so quickly that no call fails, and Increment adds to the deleted
+// counter, which makes it too new for the journal to remove.
 func (e *epoch) sendWrites(ctx *stepContext, b *batch) error {
+	if b.heldBack {
+		if err := e.confirmSameProcess(); err != nil {
+			return err
+		}
+	}
 	if b.calls == nil {
 		e.plan(b)
 	}
-	err := e.sendCalls(ctx, b.calls)
+	err := e.sendCalls(ctx, b.calls, !b.heldBack)
 	if hasCode(err, "CROSSSLOT") && len(b.calls) == 1 {
 		e.slotted.Store(true)
 		e.plan(b)
-		err = e.sendCalls(ctx, b.calls)
+		err = e.sendCalls(ctx, b.calls, !b.heldBack)
 	}
+	b.heldBack = errors.Is(err, errNewConnection)
 	return err
 }
 
-func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
+func (e *epoch) sendCalls(ctx *stepContext, calls []*call, mayHoldBack bool) error {
 	for round := range maxRounds {
 		pipe := e.sender.Pipeline()
 		if e.sender != e.view {
@@ -102,7 +118,7 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
 		}
 		for _, c := range calls {
 			if !c.answered {
-				c.patience = ctx.patience << round
+				c.patience, c.mayHoldBack, c.heldBack = ctx.patience<<round, mayHoldBack, false
 				c.enqueue(ctx, pipe)
 			}
 		}
@@ -123,6 +139,9 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
 		if failure != nil || !slices.ContainsFunc(calls, func(c *call) bool { return !c.answered }) {
 			return failure
 		}
+		if slices.ContainsFunc(calls, func(c *call) bool { return c.heldBack && !c.answered }) {
+			return errNewConnection
+		}
 	}
 	return errNeverRan
 }
@@ -130,56 +149,75 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call) error {
 // enqueue adds the call to a pipeline, in the form that script.lua describes.
 func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 	s := c.epoch.store
-	args := make([]any, 3, 10+9*len(c.operations))
+	c.isUniform = areUniform(c.operations)
+	argsEach := 8
+	if c.isUniform {
+		argsEach = 3
+	}
+	args := make([]any, 3, 13+argsEach*len(c.operations))
 	args[0], args[1] = "evalsha", scriptHash
 	if c.sendSource {
 		args[0], args[1] = "eval", scriptSource
 	}
-	first := c.operations[0]
+	first, leases := c.operations[0], s.keys.leases(c.operations)
 	switch {
 	case c.receipt != "":
+		// A cluster client routes by the first key, and does not look behind a pointer.
 		args = append(args, c.receipt)
-		for _, op := range c.operations {
-			args = append(args, op.key, s.keys.lease(op.key))
+		for i, op := range c.operations {
+			args = append(args, &op.key, &leases[i])
 		}
 		for _, op := range c.operations {
 			if op.extraKey != "" {
-				args = append(args, op.extraKey)
+				args = append(args, &op.extraKey)
 			}
 			if op.upload != nil {
 				pipe.Set(ctx, op.extraKey, op.upload, s.receiptTTL())
 			}
 		}
 	case first.verb.changesLease():
-		args = append(args, s.keys.lease(first.key))
+		args = append(args, leases[0])
 	default:
 		args = append(args, first.key)
 	}
 	args[2] = len(args) - 3
-	args = append(args, (*deadline)(c), s.receiptMillis, s.channel, c.mode())
-	for _, op := range c.operations {
-		args = op.appendArgs(args)
+	args = first.appendArgs(append(args, (*deadline)(c), s.receiptMillis, s.channel, (*mode)(c)))
+	for _, op := range c.operations[1:] {
+		if c.isUniform {
+			args = append(args, op.body)
+		} else {
+			args = op.appendArgs(args)
+		}
 	}
 	if c.receipt == "" {
-		args = append(args, first.key, s.keys.lease(first.key))
+		args = append(args, first.key, leases[0])
 	}
 	c.command = redis.NewStringCmd(ctx, args...)
 	_ = pipe.Process(ctx, c.command) // a pipeline only queues it
 }
 
-// mode returns the letters that tell the script about the server and the call.
-func (c *call) mode() string {
-	if len(c.operations) == 1 && c.receipt != "" && c.operations[0].isSimpleSet() {
-		return "s"
+// areUniform reports whether there are several operations, and they differ only in
+// their keys and bodies.
+func areUniform(operations []*operation) bool {
+	first := operations[0]
+	differs := func(op *operation) bool {
+		return op.verb != first.verb || op.id != first.id || op.ttl != first.ttl || op.term != first.term || op.flags != first.flags
 	}
-	var mode string
-	if c.epoch.health.Load().evictsByTTL() {
-		mode += "e"
+	return len(operations) > 1 && first.term != termOlder && !slices.ContainsFunc(operations[1:], differs)
+}
+
+// mode is the letters that tell the script about the server and the call. It is
+// written after the deadline, which finds out whether the call is a copy.
+type mode call
+
+func (m *mode) MarshalBinary() ([]byte, error) {
+	var letters []byte
+	for i, holds := range [...]bool{m.epoch.health.Load().evictsByTTL(), m.epoch.slotted.Load(), m.isCopy, m.isUniform} {
+		if holds {
+			letters = append(letters, "ecru"[i])
+		}
 	}
-	if c.epoch.slotted.Load() {
-		mode += "c"
-	}
-	return mode
+	return letters, nil
 }
 
 // deadline is the server's time after which a call must not run, unless only to
@@ -190,6 +228,7 @@ type deadline call
 func (d *deadline) MarshalBinary() ([]byte, error) {
 	const passed, none = "0", ""
 	c, now := (*call)(d), monotonic()
+	c.isCopy = c.isCopy || c.firstSent != 0
 	if c.firstSent == 0 {
 		c.firstSent = now
 	} else if err := c.command.Err(); err != nil && !isReply(err) {
@@ -201,6 +240,9 @@ func (d *deadline) MarshalBinary() ([]byte, error) {
 	case c.onlyRemoves():
 		return []byte(none), nil
 	case c.inDoubt && !c.canRelyOnReceipt():
+		return []byte(passed), nil
+	case c.mayHoldBack && c.epoch.hasNewConnection():
+		c.heldBack = true
 		return []byte(passed), nil
 	}
 	local := min(now+microsOf(c.patience), c.firstSent+microsOf(c.epoch.store.options.Timeout+resendMargin))
@@ -237,6 +279,9 @@ func (c *call) readReply(ctx *stepContext, sent, received micros) error {
 	case mentions(err, "OOM command not allowed"):
 		c.answered, c.refusal = true, errMaxMemory
 		return nil
+	case hasNoOwner(err) && !c.inDoubt:
+		c.answered, c.refusal = true, errNoOwner
+		return nil
 	case hasCode(err, "CROSSSLOT") || !isPermanent(err) && slices.ContainsFunc(c.operations, (*operation).needsReplay):
 		// A server that takes no writes for now may go on serving what these
 		// operations were to remove, so it counts as down until they are replayed.
@@ -256,10 +301,11 @@ func (c *call) readResult(reply string, sent, received micros) error {
 	}
 	c.epoch.clock.observe(reading, sent, received)
 	if !ran {
-		if c.inDoubt {
+		if !c.inDoubt {
+			c.firstSent = 0 // it has not run, and its callers are still waiting
+		} else if !c.heldBack {
 			return errLostReply
 		}
-		c.firstSent = 0 // it has not run, and its callers are still waiting
 		return c.epoch.err()
 	}
 	c.replies = strings.Split(lines, "\n")
@@ -267,7 +313,7 @@ func (c *call) readResult(reply string, sent, received micros) error {
 		return errBadReply
 	}
 	c.answered, c.ranAt = true, reading
-	if c.inDoubt { // the answer may be from a receipt
+	if c.isCopy { // the answer may be from a receipt
 		c.ranAt = c.epoch.clock.earliest(c.firstSent)
 	}
 	return nil
@@ -285,6 +331,8 @@ func parseTime(line string) (micros, error) {
 func (c *call) deliver() {
 	for i, op := range c.operations {
 		switch {
+		case errors.Is(c.refusal, errNoOwner):
+			op.err = c.epoch.store.recordFailure(op, c.refusal)
 		case c.refusal != nil:
 			op.err = c.refusal
 		case c.replies[i] == "full":

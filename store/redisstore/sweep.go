@@ -43,19 +43,19 @@ const (
 var sweepLease = store.Key{Space: store.Limits, Name: "sweep"}
 
 // noteWrite starts the sweeper if a record that was just written may need it.
-func (s *Store) noteWrite(key store.Key, pinned bool, ttl time.Duration) {
-	w := &s.sweeper
+func (s *server) noteWrite(key store.Key, pinned bool, ttl time.Duration) {
+	w := &s.store.sweeper
 	if w.wanted.Load() {
 		return
 	}
-	if ttl == store.Forever && key.Space != store.Tags || ttl != store.Forever && (!pinned || !s.anyEvictsByTTL()) {
+	if ttl == store.Forever && key.Space != store.Tags || ttl != store.Forever && (!pinned || !s.health.Load().evictsByTTL()) {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.wanted.Store(true)
 	if !w.running.Swap(true) {
-		s.background.Go(s.sweepUntilClean)
+		s.store.background.Go(s.store.sweepUntilClean)
 	}
 }
 
@@ -67,15 +67,6 @@ func (s *Store) noteRemoval() {
 		defer w.mu.Unlock()
 		w.wanted.Store(w.running.Load())
 	}
-}
-
-func (s *Store) anyEvictsByTTL() bool {
-	for _, server := range s.router.known() {
-		if server.health.Load().evictsByTTL() {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *Store) sweepUntilClean() {

@@ -67,6 +67,11 @@ func (s *Store) Watch(changed func(key store.Key, version uint64), resumed func(
 
 // listen serves one subscription until it fails. The client's own reconnecting
 // would hide a break from us, and does not notice a link that is only silent.
+//
+// A batch sends its notices as one message, on a second channel. A listener that
+// has only the first, because it is of the first release or its user is allowed no
+// more, shows in the counts that PUBLISH returns, and is sent them one by one. For
+// that, nobody may have only the second, so it is asked for once the first is granted.
 func (s *Store) listen(changed func(store.Key, uint64), subscribed func()) {
 	ctx, cancel := context.WithCancel(s.background.Context())
 	defer cancel()
@@ -77,20 +82,31 @@ func (s *Store) listen(changed func(store.Key, uint64), subscribed func()) {
 			_ = subscription.Ping(ctx) // what counts is whether an answer comes
 		}
 	}()
-	for {
+	for isListening := false; ; {
 		received, err := subscription.ReceiveTimeout(ctx, silenceLimit)
-		if err != nil {
+		if err != nil && (!isListening || !hasCode(err, "NOPERM")) {
 			return
 		}
 		switch m := received.(type) {
 		case *redis.Subscription:
-			subscribed()
-		case *redis.Message:
-			number, entry, _ := strings.Cut(m.Payload, " ")
-			version, _ := strconv.ParseUint(number, 10, 64)
-			if key, ok := s.keys.parse(entry); ok {
-				changed(key, version)
+			if m.Channel == s.keys.channel() {
+				isListening = true
+				_ = subscription.Subscribe(ctx, s.keys.batchChannel()) // a failure shows at the next Receive
+				subscribed()
 			}
+		case *redis.Message:
+			s.readNotices(m.Payload, changed)
+		}
+	}
+}
+
+// readNotices calls changed for each notice of a message. No key has a brace.
+func (s *Store) readNotices(message string, changed func(store.Key, uint64)) {
+	for notice := range strings.SplitSeq(message, "}") {
+		number, entry, _ := strings.Cut(notice, " ")
+		version, _ := strconv.ParseUint(number, 10, 64)
+		if key, ok := s.keys.parse(entry); ok {
+			changed(key, version)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// maxScriptBytes is the largest record that goes through the script. Lua hashes
+// maxScriptBytes is the largest body that goes through the script. Lua hashes
 // and copies each string, so a larger one is uploaded by SET and then renamed.
 const maxScriptBytes = 4 << 10
 
@@ -32,45 +32,66 @@ func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, 
 	return writes[0].Version, writes[0].Err
 }
 
-// setMany is the store's direct.Writer.
+// setMany is the store's direct.Writer. A version only has to differ from the
+// others of its key, so the writes share theirs, and with it most of their arguments.
 func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
-	operations := make([]*operation, len(writes))
+	independent, dependent := s.versions.independent(), randomID()
+	all, operations := make([]operation, len(writes)), make([]*operation, len(writes))
+	asked, bodies := monotonic(), make([]byte, 0, bodyBytes(writes))
 	for i := range writes {
-		operations[i] = s.newSet(&writes[i])
+		w, op := &writes[i], &all[i]
+		w.Version = dependent
+		if w.If == store.Always || w.If == store.IfAbsent {
+			w.Version = independent
+		}
+		op.verb, op.key, op.asked = verbSet, s.keys.entry(w.Key), asked
+		if i > 0 && w.Version == writes[i-1].Version && w.TTL == writes[i-1].TTL {
+			op.id, op.ttl = all[i-1].id, all[i-1].ttl
+		} else {
+			op.id, op.ttl = digits(w.Version), millis(w.TTL)
+		}
+		op.term, op.flags, op.mustKeep = conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned), w.Pinned && !w.Reserved
+		bodies = s.addValue(op, w, bodies)
+		operations[i] = op
 	}
 	s.start(ctx, operations)
 	for i, op := range operations {
 		w := &writes[i]
 		var reply string
 		if reply, w.Err = op.wait(ctx); reply == replyYes {
-			s.noteWrite(w.Key, w.Pinned, w.TTL)
+			op.epoch.noteWrite(w.Key, w.Pinned, w.TTL)
 		} else {
 			w.Version = 0
 		}
 	}
 }
 
-// newSet returns the operation for a write, and chooses the write's version.
-func (s *Store) newSet(w *direct.Write) *operation {
-	op := s.newOperation(verbSet, w.Key)
-	if len(w.Value) > s.options.Bytes && w.Key.Space.HoldsValues() {
+// addValue gives op a copy of a write's value and meta. It appends a small one to
+// bodies, which it returns.
+func (s *Store) addValue(op *operation, w *direct.Write, bodies []byte) []byte {
+	switch size := bodySize(&w.Item); {
+	case len(w.Value) > s.options.Bytes && w.Key.Space.HoldsValues():
 		op.unsent = fmt.Errorf("%w: it has %d bytes and the limit is %d; raise redisstore.Options.Bytes",
 			store.ErrValueTooLarge, len(w.Value), s.options.Bytes)
-		return op
+	case size > maxScriptBytes:
+		op.extraKey = s.keys.upload(op.key, op.id)
+		op.upload = appendBody(make([]byte, sizeAt, sizeAt+size), &w.Item)
+		s.sizes.of(w.Key).learn(len(op.upload))
+	default:
+		bodies = appendBody(bodies, &w.Item)
+		op.body = bodies[len(bodies)-size:]
 	}
-	w.Version = randomID()
-	if w.If == store.Always || w.If == store.IfAbsent {
-		w.Version = s.versions.independent()
+	return bodies
+}
+
+// bodyBytes returns the room that addValue needs for all of the writes.
+func bodyBytes(writes []direct.Write) (total int) {
+	for i := range writes {
+		if size := bodySize(&writes[i].Item); size <= maxScriptBytes {
+			total += size
+		}
 	}
-	op.id, op.ttl, op.term, op.flags = digits(w.Version), millis(w.TTL), conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned)
-	op.mustKeep = w.Pinned && !w.Reserved
-	if record := encodeRecord(&w.Item); len(record) > maxScriptBytes {
-		op.extraKey, op.upload = s.keys.upload(op.key, op.id), record
-		s.sizes.of(w.Key).learn(len(record))
-	} else {
-		op.body = record[sizeAt:]
-	}
-	return op
+	return total
 }
 
 // Delete implements store.Store. It works even if ctx has ended. If it fails with
@@ -123,7 +144,7 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 	if err != nil {
 		return 0, fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
 	}
-	s.noteWrite(key, true, ttl)
+	op.epoch.noteWrite(key, true, ttl)
 	return sum, nil
 }
 
@@ -148,7 +169,7 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 	if reply == "" {
 		return 0, err
 	}
-	s.noteWrite(key, x.Pin || x.Exact, x.TTL)
+	op.epoch.noteWrite(key, x.Pin || x.Exact, x.TTL)
 	version, err := strconv.ParseUint(reply, 10, 64)
 	return version, unavailable(err)
 }

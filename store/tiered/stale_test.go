@@ -117,12 +117,13 @@ func TestNoticesResumeAndWhatWasMissedIsDropped(t *testing.T) {
 func TestASilentSubscriptionIsReplaced(t *testing.T) {
 	f := newFleet(t)
 	f.worker(t)
-	f.proxy.Stall(testredis.Subscriptions)
 	client := f.server.Client(t)
-	testredis.Eventually(t, "it subscribes again", func() bool {
-		stats := client.Info(t.Context(), "commandstats").Val()
-		return strings.Contains(stats, "cmdstat_subscribe:") && !strings.Contains(stats, "cmdstat_subscribe:calls=1,")
-	})
+	hasEachChannelOnce := func() bool {
+		return strings.Contains(client.Info(t.Context(), "commandstats").Val(), "cmdstat_subscribe:calls=2,")
+	}
+	testredis.Eventually(t, "it has subscribed", hasEachChannelOnce)
+	f.proxy.Stall(testredis.Subscriptions)
+	testredis.Eventually(t, "it subscribes again", func() bool { return !hasEachChannelOnce() })
 }
 
 func TestAReplyOvertakenByANoticeIsNotKept(t *testing.T) {

@@ -106,10 +106,13 @@ func (s *Store) Set(ctx context.Context, key store.Key, w store.Write) (uint64, 
 // setMany is the store's direct.Writer.
 func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 	s.writeFar(ctx, writes)
+	keys := make([]store.Key, len(writes))
 	for i := range writes {
-		w := &writes[i]
-		if w.Err = cmp.Or(w.Err, s.drop(ctx, w.Key)); w.Err != nil {
-			w.Version = 0
+		keys[i] = writes[i].Key
+	}
+	if err := s.drop(ctx, keys...); err != nil {
+		for i := range writes {
+			writes[i].Version, writes[i].Err = 0, cmp.Or(writes[i].Err, err)
 		}
 	}
 }
