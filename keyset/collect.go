@@ -18,8 +18,8 @@ func Collect[T any](q *Query, rows Rows, scan func(Row) (T, error)) (Page[T], er
 
 // pageResult is a page in the direction of travel, before its cursors are sealed.
 type pageResult[T any] struct {
-	items []T
-	keys  [][]value // of each item, if row cursors were asked for
+	items      []T
+	rowCursors rowCursors // empty unless they were asked for
 
 	// The neighbouring pages start at these: onward in the direction of travel,
 	// and back against it. A position with no key has no page.
@@ -31,7 +31,7 @@ func readPage[T any](q *Query, rows Rows, scan func(Row) (T, error)) (pageResult
 	request := q.request
 	result := pageResult[T]{items: make([]T, 0, min(request.limit, 128))}
 	if request.rowCursors {
-		result.keys = make([][]value, 0, cap(result.items))
+		result.rowCursors = newRowCursors(cap(result.items))
 	}
 	// From an empty page, the way back starts at the row that led here.
 	result.back = position{key: request.from.key, backward: !request.from.backward, inclusive: !request.from.inclusive}
@@ -59,6 +59,9 @@ func startPage[T any](q *Query, row *keyedRow, scan func(Row) (T, error)) (bool,
 	guarded := q.statement.startsAtBoundary || q.statement.audit != nil
 	if err != nil || !guarded {
 		return more, err
+	}
+	if !more && q.statement.audit != nil {
+		return false, errors.New("keyset: there are no rows, so they are not the Query's, which always has one")
 	}
 	if !more {
 		return false, q.needsAudit()
@@ -112,25 +115,51 @@ func (r *pageResult[T]) addItem(request *pageRequest, row *keyedRow, scan func(R
 	}
 	r.items = append(r.items, item)
 
-	if !leadsBack && !request.rowCursors {
+	if request.rowCursors {
+		if err := r.rowCursors.add(row); err != nil {
+			return err
+		}
+	}
+	if !leadsBack {
 		return nil
 	}
 	key, err := row.key()
 	if err != nil {
 		return err
 	}
-	// A cursor cannot tell two rows with one key apart, so it would skip one.
-	tiesWithCursor := leadsBack && !request.from.inclusive && sameKey(request.from.key, key)
-	tiesWithPrevious := len(r.keys) > 0 && sameKey(r.keys[len(r.keys)-1], key)
-	if tiesWithCursor || tiesWithPrevious {
+	if !request.from.inclusive && sameKey(request.from.key, key) {
 		return request.list.tieError(key)
 	}
-	if leadsBack {
-		r.back.key, r.back.inclusive = key, false
+	r.back.key, r.back.inclusive = key, false
+	return nil
+}
+
+// rowCursors gathers the payload of each item's cursor.
+type rowCursors struct {
+	payloads [][]byte
+	buffer   []byte  // holds the payloads
+	last     []value // the last item's key
+	spare    []value // the one before it, whose memory the next key takes
+}
+
+func newRowCursors(items int) rowCursors {
+	const usualSize = 24 // of a time and an id
+	return rowCursors{payloads: make([][]byte, 0, items), buffer: make([]byte, 0, usualSize*items)}
+}
+
+// add makes the payload for the row that was scanned last.
+func (c *rowCursors) add(row *keyedRow) error {
+	key, err := row.keyIn(c.spare)
+	if err != nil {
+		return err
 	}
-	if request.rowCursors {
-		r.keys = append(r.keys, key)
+	if sameKey(c.last, key) {
+		return row.list.tieError(key)
 	}
+	c.last, c.spare = key, c.last
+	start := len(c.buffer)
+	c.buffer = position{key: key, rowCursor: true}.appendShortest(c.buffer)
+	c.payloads = append(c.payloads, c.buffer[start:])
 	return nil
 }
 
@@ -165,7 +194,7 @@ func (r pageResult[T]) page(request *pageRequest) (Page[T], error) {
 	next, previous := r.onward, r.back
 	if request.from.backward {
 		slices.Reverse(r.items)
-		slices.Reverse(r.keys)
+		slices.Reverse(r.rowCursors.payloads)
 		next, previous = previous, next
 	}
 	page := Page[T]{Items: r.items, PageInfo: PageInfo{HasMore: next.key != nil}}
@@ -179,9 +208,9 @@ func (r pageResult[T]) page(request *pageRequest) (Page[T], error) {
 		return Page[T]{}, err
 	}
 	if request.rowCursors {
-		page.Cursors, err = request.sealRows(r.keys)
+		page.Cursors, err = request.list.codec.SealAll(request.label, r.rowCursors.payloads)
 		if err != nil {
-			return Page[T]{}, err
+			return Page[T]{}, request.sealError(err)
 		}
 	}
 	return page, nil
@@ -197,22 +226,6 @@ func (r *pageRequest) sealIfAny(p position) (*string, error) {
 		return nil, r.sealError(err)
 	}
 	return &token, nil
-}
-
-// sealRows returns a row cursor for each key.
-func (r *pageRequest) sealRows(keys [][]value) ([]string, error) {
-	payloads := make([][]byte, len(keys))
-	buffer := make([]byte, 0, 32*len(keys))
-	for i, key := range keys {
-		start := len(buffer)
-		buffer = position{key: key, rowCursor: true}.appendShortest(buffer)
-		payloads[i] = buffer[start:]
-	}
-	tokens, err := r.list.codec.SealAll(r.label, payloads)
-	if err != nil {
-		return nil, r.sealError(err)
-	}
-	return tokens, nil
 }
 
 func (r *pageRequest) sealError(err error) error {

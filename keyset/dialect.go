@@ -1,6 +1,9 @@
 package keyset
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Dialect is the database that a list writes SQL for.
 type Dialect struct{ name string }
@@ -21,6 +24,25 @@ func (d Dialect) quote(name string) string {
 		mark = "`"
 	}
 	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
+}
+
+// findColumn returns the index of the column that a driver reports for name, or -1.
+func (d Dialect) findColumn(columns []string, name string) int {
+	if d == Postgres {
+		return slices.Index(columns, name)
+	}
+	// The last match counts: see mysqlTypedUnion. With the option
+	// columnsWithAlias, MySQL's driver puts the table before each name.
+	withTable := -1
+	for i, column := range slices.Backward(columns) {
+		if strings.EqualFold(column, name) {
+			return i
+		}
+		if _, bare, _ := strings.Cut(column, "."); withTable < 0 && strings.EqualFold(bare, name) {
+			withTable = i
+		}
+	}
+	return withTable
 }
 
 // nullsFirst reports whether an ordinary index, read in c's direction, has the

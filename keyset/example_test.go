@@ -50,12 +50,12 @@ func printOrder(l *keyset.List, r keyset.Request) {
 
 func ExampleAsc() {
 	printOrder(newList(keyset.MySQL, keyset.Asc("name"), keyset.Asc("id").Unique()), keyset.Request{})
-	// Output: ORDER BY q.`name`, q.`id` LIMIT 21
+	// Output: ORDER BY `name`, `id` LIMIT 21
 }
 
 func ExampleDesc() {
 	printOrder(newList(keyset.MySQL, keyset.Desc("price"), keyset.Asc("id").Unique()), keyset.Request{})
-	// Output: ORDER BY q.`price` DESC, q.`id` LIMIT 21
+	// Output: ORDER BY `price` DESC, `id` LIMIT 21
 }
 
 func ExampleColumn_NullsFirst() {
@@ -71,7 +71,7 @@ func ExampleColumn_NullsLast() {
 func ExampleColumn_Unique() {
 	// A line number settles the ties that the order's id leaves.
 	printOrder(newList(keyset.MySQL, keyset.Asc("order_id"), keyset.Asc("line").Unique()), keyset.Request{})
-	// Output: ORDER BY q.`order_id`, q.`line` LIMIT 21
+	// Output: ORDER BY `order_id`, `line` LIMIT 21
 }
 
 func ExampleList_WithLimits() {
@@ -80,8 +80,8 @@ func ExampleList_WithLimits() {
 	printOrder(list, keyset.Request{})
 	printOrder(list, keyset.Request{Limit: 9999})
 	// Output:
-	// ORDER BY q.`id` LIMIT 51
-	// ORDER BY q.`id` LIMIT 501
+	// ORDER BY `id` LIMIT 51
+	// ORDER BY `id` LIMIT 501
 }
 
 func ExampleList_SortedBy() {
@@ -93,7 +93,7 @@ func ExampleList_SortedBy() {
 	_, err := products.SortedBy("cost", allowed...)
 	fmt.Println(err)
 	// Output:
-	// ORDER BY q.`price` DESC, q.`name`, q.`id` LIMIT 21
+	// ORDER BY `price` DESC, `name`, `id` LIMIT 21
 	// invalid sort: cannot sort by "cost"; choose from ["price" "name"]
 }
 

@@ -70,7 +70,7 @@ func TestPostgresTimeKeepsTheWallClockAndTheOffset(t *testing.T) {
 		"0044-03-15 00:00:00+00 BC":      time.Date(-43, 3, 15, 0, 0, 0, 0, time.UTC),
 		"10000-01-01 00:00:00+00":        time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC),
 	} {
-		if got := string(postgresTime(at)); got != want {
+		if got := string(appendPostgresTime(nil, at)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

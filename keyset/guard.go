@@ -152,7 +152,7 @@ func (q *Query) checkFindings(row *keyedRow) error {
 		return l.tieError(key)
 	}
 	for _, w := range audit.witnesses {
-		witness, err := row.convert(w.sortColumn, row.cells[w.cell].value(), nil)
+		witness, err := row.convert(nil, w.sortColumn, row.cells[w.cell].value(), nil)
 		if err != nil {
 			return err
 		}
@@ -171,7 +171,8 @@ func (q *Query) checkFindings(row *keyedRow) error {
 	return errBoundaryGone
 }
 
-// tieError reports that two rows have the sort values in key.
+// tieError reports that two rows have the sort values in key. A cursor cannot
+// tell them apart, so it would skip one.
 func (l *List) tieError(key []value) error {
 	last := len(key) - 1
 	advice := "end the order in a column such as the primary key"

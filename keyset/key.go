@@ -6,12 +6,17 @@ import (
 )
 
 // key returns the sort values of the row that was scanned last.
-func (r *keyedRow) key() ([]value, error) {
+func (r *keyedRow) key() ([]value, error) { return r.keyIn(nil) }
+
+// keyIn is key in the memory of an old key, unless that is nil.
+func (r *keyedRow) keyIn(key []value) ([]value, error) {
 	if err := r.checkNulls(); err != nil {
 		return nil, err
 	}
 	st := r.query.statement
-	key := r.newKey()
+	if key == nil {
+		key = make([]value, len(r.list.order))
+	}
 	for i := range key {
 		src := r.cells[i].value()
 		if r.list.dialect != Postgres && st.readsInPlace(i) && mayBeConverted(src) {
@@ -22,27 +27,12 @@ func (r *keyedRow) key() ([]value, error) {
 			text = r.cells[st.texts[i]].value()
 		}
 		var err error
-		key[i], err = r.convert(i, src, text)
+		key[i], err = r.convert(key[i].data[:0], i, src, text)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return key, nil
-}
-
-// newKey allocates keys many at a time, if every row needs one.
-func (r *keyedRow) newKey() []value {
-	columns := len(r.list.order)
-	if len(r.spareValues) < columns {
-		keys := 4 // the boundary row, the first and last items, and the row after them
-		if r.query.request.rowCursors {
-			keys = 32
-		}
-		r.spareValues = make([]value, keys*columns)
-	}
-	key := r.spareValues[:columns:columns]
-	r.spareValues = r.spareValues[columns:]
-	return key
 }
 
 // mayBeConverted reports whether a MySQL or SQLite driver made src out of
@@ -56,15 +46,16 @@ func mayBeConverted(src any) bool {
 	}
 }
 
-// convert turns what the driver returned for sort column i into a value.
-func (r *keyedRow) convert(i int, src, text any) (v value, err error) {
+// convert turns what the driver returned for sort column i into a value, whose
+// data it appends to the empty buffer.
+func (r *keyedRow) convert(buffer []byte, i int, src, text any) (v value, err error) {
 	switch r.list.dialect {
 	case Postgres:
-		v, err = postgresValue(src, text)
+		v, err = postgresValue(buffer, src, text)
 	case MySQL:
-		v, err = mysqlValue(src, r.kinds[i])
+		v, err = mysqlValue(buffer, src, r.kinds[i])
 	default:
-		v, err = valueOf(src)
+		v, err = valueOf(buffer, src)
 	}
 	if err != nil {
 		return value{}, fmt.Errorf("keyset: sort column %q: %w", r.list.order[i].name, err)

@@ -117,7 +117,8 @@ func (w *sqlWriter) mayBeLong(i int) bool {
 func mayBeRounded(v value) bool { return v.kind == kindDecimal || v.kind == kindFloat }
 
 func (w *sqlWriter) mysqlBranch(spans []span) string {
-	text := w.fromSubquery(w.source.text()) + w.where(spans)
+	from, filter := w.mysqlRows()
+	condition := w.inSpans(spans)
 	order := slices.Clone(w.order)
 	if spans != nil {
 		order[0].nullable = false // The NULLs that need moving are in a branch of their own.
@@ -125,10 +126,19 @@ func (w *sqlWriter) mysqlBranch(spans []span) string {
 		if !hasValues {
 			// This matches nothing, but stops MariaDB from looking up the NULLs
 			// as one key and reading them from the first.
-			text += " OR " + w.column(0) + " < NULL"
+			condition += " OR " + w.column(0) + " < NULL"
 		}
 	}
-	return text + w.orderBy(order) + w.limitClause()
+	return from + where(and(filter, condition)) + w.orderBy(order) + w.limitClause()
+}
+
+// mysqlRows returns a FROM clause and a condition that give the query's rows.
+func (w *sqlWriter) mysqlRows() (from, filter string) {
+	if w.plain == nil {
+		return w.fromSubquery(w.source.text()), ""
+	}
+	w.passQueryArgs()
+	return " FROM " + w.plain.table, w.plain.filter
 }
 
 // mysqlTypedUnion is the union for a first page. A UNION reports an ENUM as
@@ -158,15 +168,17 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 	if err != nil {
 		return nil, err
 	}
+	columns := make([]string, len(types))
+	for i, t := range types {
+		columns[i] = t.Name()
+	}
 	kinds := make([]kind, len(order))
 	for i, c := range order {
-		var typeName string
-		for _, t := range types { // The last match counts: see mysqlTypedUnion.
-			if namesColumn(t.Name(), c.name) {
-				typeName = strings.TrimPrefix(t.DatabaseTypeName(), "UNSIGNED ")
-			}
+		column := MySQL.findColumn(columns, c.name)
+		if column < 0 {
+			return nil, fmt.Errorf("keyset: sort column %q is not an output column of the query; select it", c.name)
 		}
-		switch typeName {
+		switch typeName := strings.TrimPrefix(types[column].DatabaseTypeName(), "UNSIGNED "); typeName {
 		case "TINYINT", "SMALLINT", "MEDIUMINT", "INT", "BIGINT", "YEAR":
 			kinds[i] = kindInt
 		case "DOUBLE":
@@ -190,11 +202,11 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 }
 
 // mysqlValue turns the text that MySQL sent into a value of kind k.
-func mysqlValue(src any, k kind) (value, error) {
+func mysqlValue(buffer []byte, src any, k kind) (value, error) {
 	if n, ok := src.(uint64); ok {
 		src = strconv.FormatUint(n, 10)
 	}
-	v, err := valueOf(src)
+	v, err := valueOf(buffer, src)
 	if err != nil || v.kind == kindNull || v.kind == kindInt || v.kind == kindFloat {
 		return v, err
 	}

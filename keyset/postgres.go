@@ -2,7 +2,8 @@ package keyset
 
 import (
 	"bytes"
-	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -44,16 +45,16 @@ func mayNeedText(v value) bool {
 }
 
 // postgresValue converts what a driver returned for a sort column and its text.
-func postgresValue(src, text any) (value, error) {
+func postgresValue(buffer []byte, src, text any) (value, error) {
 	if text != nil {
-		v, err := valueOf(text)
+		v, err := valueOf(buffer, text)
 		v.kind, v.literal = kindText, true
 		return v, err
 	}
 	if t, ok := src.(time.Time); ok {
-		return value{kind: kindTime, data: postgresTime(t)}, nil
+		return value{kind: kindTime, data: appendPostgresTime(buffer, t)}, nil
 	}
-	v, err := valueOf(src)
+	v, err := valueOf(buffer, src)
 	if v.kind == kindBytes && isUUIDOrInfinity(v.data) {
 		// lib/pq returns these as the bytes of their text, and with
 		// binary_parameters would send those back as the binary form.
@@ -67,28 +68,46 @@ func isUUIDOrInfinity(text []byte) bool {
 	return isUUID || string(text) == "infinity" || string(text) == "-infinity"
 }
 
-// postgresTime writes t for a timestamptz, which reads the instant, and for a
-// timestamp or date, which read the wall clock. Neither involves a Go zone.
-func postgresTime(t time.Time) []byte {
-	text := make([]byte, 0, 32)
-	year := t.Year()
-	_, offset := t.Zone()
-	isUsual := 1 <= year && year <= 9999 && offset%3600 == 0 && t.Nanosecond()%1000 == 0
-	if isUsual {
-		// The same text as below, by way of the one layout that Go writes quickly.
-		text = t.AppendFormat(text, time.RFC3339Nano)
-		text[len("2006-01-02")] = ' '
-		if offset == 0 {
-			return append(text[:len(text)-len("Z")], "+00"...)
-		}
-		return text[:len(text)-len(":00")]
-	}
+// appendPostgresTime writes t for a timestamptz, which reads the instant, and for
+// a timestamp or date, which read the wall clock. Neither involves a Go zone.
+// Each row cursor needs this, and time's layouts take several times as long.
+func appendPostgresTime(b []byte, t time.Time) []byte {
+	year, month, day := t.Date()
+	hour, minute, second := t.Clock()
 	era := ""
 	if year < 1 {
 		year, era = 1-year, " BC"
 	}
-	text = t.AppendFormat(fmt.Appendf(text, "%04d", year), "-01-02 15:04:05.999999-07:00:00")
-	return append(bytes.TrimSuffix(text, []byte(":00:00")), era...)
+	b = slices.Grow(b, len("2006-01-02 15:04:05.999999-07"))
+	if year > 9999 {
+		b = strconv.AppendInt(b, int64(year/10_000), 10)
+	}
+	b = appendTwoDigits(appendTwoDigits(b, year/100), year)
+	b = appendTwoDigits(append(b, '-'), int(month))
+	b = appendTwoDigits(append(b, '-'), day)
+	b = appendTwoDigits(append(b, ' '), hour)
+	b = appendTwoDigits(append(b, ':'), minute)
+	b = appendTwoDigits(append(b, ':'), second)
+	if micros := t.Nanosecond() / 1000; micros > 0 {
+		b = appendTwoDigits(append(b, '.'), micros/10_000)
+		b = bytes.TrimRight(appendTwoDigits(appendTwoDigits(b, micros/100), micros), "0")
+	}
+	_, offset := t.Zone()
+	sign := byte('+')
+	if offset < 0 {
+		sign, offset = '-', -offset
+	}
+	b = appendTwoDigits(append(b, sign), offset/3600)
+	if offset%3600 != 0 {
+		b = appendTwoDigits(append(b, ':'), offset/60%60)
+		b = appendTwoDigits(append(b, ':'), offset%60)
+	}
+	return append(b, era...)
+}
+
+// appendTwoDigits appends the last two digits of n.
+func appendTwoDigits(b []byte, n int) []byte {
+	return append(b, '0'+byte(uint(n)/10%10), '0'+byte(uint(n)%10))
 }
 
 // postgresTieAsRange is tie for the column before a range.
@@ -107,11 +126,7 @@ func (w *sqlWriter) postgresTieAsRange(i int) string {
 // pushes the WHERE in as well, and the LIMIT stops the locking.
 func (w *sqlWriter) postgresLockingBranch(spans []span) string {
 	sorted := w.source.body + w.orderByIn("", w.order) + " " + w.source.lock
-	where := " WHERE "
-	if spans != nil {
-		where = w.where(spans) + " AND " // A branch has one span, so this has no OR.
-	}
-	return w.fromSubquery(sorted) + where + w.hasNotMoved() + w.limitClause()
+	return w.fromSubquery(sorted) + where(and(w.inSpans(spans), w.hasNotMoved())) + w.limitClause()
 }
 
 // hasNotMoved is a condition that a locked row has the sort values that it was
@@ -130,6 +145,6 @@ func (w *sqlWriter) hasNotMoved() string {
 		same = append(same, "unlocked."+w.dialect.quote(c.name)+operator+w.column(i))
 	}
 	// The planner could turn an EXISTS into a join, which would lock every row.
-	return "(" + strings.Join(forbiddenNulls, " OR ") +
-		" OR (SELECT true FROM (" + w.source.body + ") AS unlocked WHERE " + strings.Join(same, " AND ") + " LIMIT 1))"
+	return strings.Join(forbiddenNulls, " OR ") +
+		" OR (SELECT true FROM (" + w.source.body + ") AS unlocked WHERE " + strings.Join(same, " AND ") + " LIMIT 1)"
 }

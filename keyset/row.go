@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -42,8 +41,6 @@ type keyedRow struct {
 	wantKey bool // key will be called for the current row
 	scanned bool // Scan has succeeded on the current row
 	mapper  any  // what Struct keeps from row to row
-
-	spareValues []value // see newKey
 
 	// These are for MySQL only.
 	kinds         []kind // what each sort value's text stands for
@@ -101,28 +98,13 @@ func (r *keyedRow) describe() error {
 		if !r.query.statement.readsInPlace(i) {
 			continue
 		}
-		r.inPlace[i] = r.findColumn(columns, c.name)
+		r.inPlace[i] = r.list.dialect.findColumn(columns, c.name)
 		if r.inPlace[i] < 0 {
 			return r.query.needsCopies()
 		}
 	}
 	r.setWidth(len(columns))
 	return nil
-}
-
-func (r *keyedRow) findColumn(columns []string, name string) int {
-	if r.list.dialect == Postgres {
-		return slices.Index(columns, name)
-	}
-	return slices.IndexFunc(columns, func(column string) bool { return namesColumn(column, name) })
-}
-
-// namesColumn reports whether a MySQL or SQLite driver means the column name by
-// reported. With the option columnsWithAlias, it puts the table first.
-func namesColumn(reported, name string) bool {
-	return strings.EqualFold(reported, name) ||
-		strings.EqualFold(strings.TrimPrefix(reported, "q."), name) ||
-		strings.EqualFold(strings.TrimPrefix(reported, "types."), name)
 }
 
 func (q *Query) needsCopies() error {

@@ -10,8 +10,9 @@ import (
 // source is the user's SELECT, ready to be put in parentheses. Each part ends
 // in a line break, which closes a comment on its last line.
 type source struct {
-	body string
-	lock string // its FOR UPDATE or like clause, if it has one
+	body  string
+	lock  string       // its FOR UPDATE or like clause, if it has one
+	plain *plainSelect // nil unless it is one
 }
 
 func (s source) text() string { return s.body + s.lock }
@@ -44,7 +45,11 @@ func parseSource(query string, d Dialect) (source, error) {
 	if start := lockStart(outer, d); start >= 0 {
 		return source{body: text[:start] + "\n", lock: text[start:] + "\n"}, nil
 	}
-	return source{body: text + "\n"}, nil
+	s := source{body: text + "\n"}
+	if d == MySQL {
+		s.plain = parsePlainSelect(s.body, tokens)
+	}
+	return s, nil
 }
 
 // outermost returns the tokens that are outside all parentheses, and the

@@ -1,6 +1,7 @@
 package keyset_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/larder/larder/keyset"
@@ -65,4 +66,30 @@ func FuzzQueryIsBuiltOrRefusedWithoutPanic(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOnlyAPlainMySQLQueryIsNotASubquery(t *testing.T) {
+	for query, plain := range map[string]bool{
+		"SELECT id FROM t": true,
+		"select `t`.*, v\nfrom `shop`.`t` where v = ? or v = 2;":      true,
+		"SELECT o.id FROM t AS o FORCE INDEX (i) WHERE v IN (1) -- c": true,
+
+		"SELECT DISTINCT id FROM t":                          false,
+		"SELECT v id FROM t":                                 false,
+		"SELECT `v``id` id FROM t":                           false,
+		"SELECT -id FROM t":                                  false,
+		"SELECT id FROM t, u":                                false,
+		"SELECT id FROM t JOIN u":                            false,
+		"SELECT id FROM t WHERE v GROUP BY id":               false,
+		"SELECT id FROM t WHERE v HAVING id":                 false,
+		"SELECT id FROM t WHERE v UNION SELECT id FROM u":    false,
+		"SELECT id FROM t WHERE (ROWNUM() < 9)":              false,
+		"SELECT id FROM t WHERE v FOR UPDATE":                false,
+		"SELECT id FROM t WHERE v /*M!999999 AND id > 0 */ ": false,
+	} {
+		q, err := newList(keyset.MySQL, byID).Build(keyset.Request{}, query)
+		if err != nil || strings.Contains(q.SQL, ") AS q") == plain {
+			t.Errorf("%s: got %+v, %v", query, q, err)
+		}
+	}
 }

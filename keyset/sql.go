@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// sqlWriter writes the statement for one statementKey. The user's SELECT is
-// always a subquery named q, so its OR cannot leak and its joins cannot clash.
+// sqlWriter writes the statement for one statementKey. The user's SELECT is a
+// subquery named q, so its OR cannot leak and its joins cannot clash. The one
+// exception is a plainSelect.
 //
 // MySQL's placeholders have no numbers, and the methods that write one record
 // its argument as they go. So they must be called in the order of the text.
@@ -15,8 +16,9 @@ type sqlWriter struct {
 	statementKey
 	source  source
 	dialect Dialect
-	order   []Column // in the direction of travel
-	key     []value  // the position; only each value's kind and variant may shape the SQL
+	order   []Column     // in the direction of travel
+	key     []value      // the position; only each value's kind and variant may shape the SQL
+	plain   *plainSelect // nil if the user's SELECT is a subquery
 	result  statement
 }
 
@@ -46,6 +48,9 @@ func (w *sqlWriter) statement() *statement {
 		w.passEachArgumentOnce()
 	}
 	w.chooseGuard()
+	if st.audit == nil && len(w.branches()) == 1 && !slices.ContainsFunc(w.key, value.isExcerpt) {
+		w.plain = w.source.plain // The statement reads the query only once.
+	}
 
 	if st.audit != nil {
 		st.sql = w.auditedPage()
@@ -103,7 +108,7 @@ func (w *sqlWriter) page() string {
 func (w *sqlWriter) sqliteUnion(branches [][]span) string {
 	selects := make([]string, len(branches))
 	for i, spans := range branches {
-		selects[i] = w.selectList() + w.from() + w.where(spans)
+		selects[i] = w.selectList() + w.from() + where(w.inSpans(spans))
 	}
 	return strings.Join(selects, " UNION ALL ") + w.orderBy(w.pageOrder()) + w.limitClause()
 }
@@ -124,7 +129,7 @@ func (w *sqlWriter) branch(spans []span) string {
 	case w.source.lock != "":
 		return w.postgresLockingBranch(spans)
 	default:
-		return w.from() + w.where(spans) + w.orderBy(w.order) + w.limitClause()
+		return w.from() + where(w.inSpans(spans)) + w.orderBy(w.order) + w.limitClause()
 	}
 }
 
@@ -140,6 +145,9 @@ func (w *sqlWriter) pageOrder() []Column {
 // selectList adds the hidden columns to the user's.
 func (w *sqlWriter) selectList() string {
 	list := "SELECT q.*"
+	if w.plain != nil {
+		list = "SELECT " + w.plain.columns
+	}
 	for i := range w.order {
 		if w.result.inPlace[i] {
 			continue
@@ -177,10 +185,23 @@ func (w *sqlWriter) fromSubquery(text string) string {
 	return " FROM (" + text + ") AS q"
 }
 
-func (w *sqlWriter) where(spans []span) string {
-	if spans == nil {
+func where(condition string) string {
+	if condition == "" {
 		return ""
 	}
+	return " WHERE " + condition
+}
+
+// and joins two conditions. An empty one matches every row.
+func and(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return "(" + a + ") AND (" + b + ")"
+}
+
+// inSpans matches the rows of spans. It is empty if they are nil, which stands for every row.
+func (w *sqlWriter) inSpans(spans []span) string {
 	var conditions []string
 	for len(spans) > 0 {
 		// Ties that spans share are written once, which leaves MySQL less to bind and to test.
@@ -196,7 +217,7 @@ func (w *sqlWriter) where(spans []span) string {
 			conditions = append(conditions, ambiguous)
 		}
 	}
-	return " WHERE " + strings.Join(conditions, " OR ")
+	return strings.Join(conditions, " OR ")
 }
 
 // condition matches the rows of spans that tie on the same columns.
@@ -274,7 +295,7 @@ func (w *sqlWriter) comparison(from, to int) string {
 }
 
 func (w *sqlWriter) orderBy(order []Column) string {
-	return w.orderByIn("q.", order)
+	return w.orderByIn(w.qualifier(), order)
 }
 
 // orderByIn writes an ORDER BY whose column names have the given qualifier.
@@ -318,8 +339,15 @@ func (w *sqlWriter) limitClause() string {
 	return " LIMIT " + strconv.Itoa(rows)
 }
 
-// column is always qualified: SQLite takes an unknown "name" for a string.
-func (w *sqlWriter) column(i int) string { return "q." + w.dialect.quote(w.order[i].name) }
+func (w *sqlWriter) column(i int) string { return w.qualifier() + w.dialect.quote(w.order[i].name) }
+
+// qualifier goes before a column's name. Without one, SQLite takes an unknown "name" for a string.
+func (w *sqlWriter) qualifier() string {
+	if w.plain != nil {
+		return ""
+	}
+	return "q."
+}
 
 // operand is an expression for the position's value in column i.
 func (w *sqlWriter) operand(i int) string {

@@ -43,7 +43,7 @@ func intValue(n int64) value { return value{kind: kindInt, number: n} }
 func floatValue(f float64) value { return value{kind: kindFloat, number: int64(math.Float64bits(f))} }
 
 // valueOf converts what a driver returned.
-func valueOf(src any) (value, error) {
+func valueOf(buffer []byte, src any) (value, error) {
 	switch src := src.(type) {
 	case nil:
 		return value{}, nil
@@ -52,11 +52,11 @@ func valueOf(src any) (value, error) {
 	case float64:
 		return floatValue(src), nil
 	case string:
-		return value{kind: kindText, data: []byte(src)}, nil
+		return value{kind: kindText, data: append(buffer, src...)}, nil
 	case []byte:
-		return value{kind: kindBytes, data: bytes.Clone(src)}, nil
+		return value{kind: kindBytes, data: append(buffer, src...)}, nil
 	case bool:
-		return value{kind: kindText, data: strconv.AppendBool(nil, src)}, nil
+		return value{kind: kindText, data: strconv.AppendBool(buffer, src)}, nil
 	case time.Time:
 		return value{}, errors.New("the driver turned the stored value into a time.Time; turn that conversion off")
 	default:

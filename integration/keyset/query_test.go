@@ -46,7 +46,10 @@ func TestColumnNamesAreQuoted(t *testing.T) {
 func TestSortColumnMissingFromSelectIsNamed(t *testing.T) {
 	onEachDatabase(t, func(_ *testing.T, db database) {
 		db.fill("INT", "1", "2")
-		db.table(keyset.Asc("created_at"), byID).refuses(1, "q.created_at")
+		db.table(keyset.Asc("created_at"), byID).refuses(1, "created_at")
+		l := db.table(keyset.Asc("v"), byID)
+		l.query, l.columns = "SELECT id FROM t", 1
+		l.refuses(1, db.pick("q.v", `"v" is not an output column`, "q.v"))
 	})
 }
 
@@ -96,6 +99,9 @@ func TestFilterWithORDoesNotLeak(t *testing.T) {
 		db.fill("INT", "7", "8", "7", "9", "8", "7")
 		l := db.table(keyset.Desc("tenant").NullsFirst(), byID)
 		l.query, l.args = "SELECT id, v AS tenant FROM t WHERE v = ? OR id = 4", []any{7}
+		l.yields([]int64{4, 1, 3, 6})
+		// MySQL takes this one as it is, and not as a subquery.
+		l.list, l.query = db.list(keyset.Desc("v").NullsLast(), byID), "SELECT o.id, v FROM t o WHERE o.v = ? OR id = 4 -- a comment"
 		l.yields([]int64{4, 1, 3, 6})
 	})
 }
@@ -161,6 +167,19 @@ func TestMistakesInTheScanFunctionAreReported(t *testing.T) {
 	if inUse := db.Stats().InUse; inUse != 0 {
 		t.Errorf("%d connections still in use", inUse)
 	}
+}
+
+func TestRowsOfAnotherStatementAreAnError(t *testing.T) {
+	db := open(t, sqlite)
+	db.fill("TEXT", "'a'", "'b'")
+	l := db.table(keyset.Asc("v"), byID)
+	run := func(_ *keyset.Query, collect func(keyset.Rows) error) error {
+		rows := must(db.Query("SELECT 1 WHERE false"))
+		defer rows.Close()
+		return collect(rows)
+	}
+	_, err := keyset.FetchWith(l.list, keyset.Request{Cursor: *l.page("", 1).PageInfo.NextCursor}, run, scanID(2), l.query)
+	wantError(t, err, "not the Query's")
 }
 
 func TestDistinctOnKeepsTheOrderThatPicksItsRows(t *testing.T) {

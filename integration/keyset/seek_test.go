@@ -147,7 +147,8 @@ func onEachOrder(t *testing.T, indexPrefix string, test func(l listing, terms []
 
 func TestDeepPageExaminesAtMostFiveTimesTheLimit(t *testing.T) {
 	onEachOrder(t, "", func(l listing, terms []term) {
-		l.query = "SELECT * FROM t" + l.db.pick("", "", " WHERE visit(id)")
+		// The comment makes it a subquery on MySQL, which the next test's query is not.
+		l.query = "SELECT * FROM t" + l.db.pick("", " # wrapped\n", " WHERE visit(id)")
 		l.seeks("at 90%", l.cursorAfter(seekRows*9/10, seekRows), 5*seekLimit)
 		if terms[0].name == "block" {
 			l.seeks("at the end of a block", l.cursorAfter(seekRows*2/3-5, seekRows), 5*seekLimit)

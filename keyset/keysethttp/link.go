@@ -19,7 +19,7 @@ const maxLink = 3584
 // asked for: that stays right behind proxies and stripped prefixes.
 //
 // The value is at most 3,584 bytes. If a very long query leaves no room for
-// both links, it has only the next one, or neither.
+// both links, it has the first that fits, or neither.
 func Link(u *url.URL, info keyset.PageInfo) string {
 	others := otherParameters(u)
 	var header string
