@@ -94,8 +94,8 @@ func (x externalCache) TryLead(ctx context.Context, r external.Request) (context
 	if x.read(ctx, &l, r.Key); l.answersLoad() || l.err != nil || l.onFallback {
 		return nil, nil
 	}
-	key := &load.Key{Key: l.storeKey(x.c), Seen: l.Version, Base: l.Base, Refresh: true}
-	op, err := x.c.loads.Begin(ctx, &call.request, []*load.Key{key})
+	call.oneKey.key = load.Key{Key: l.storeKey(x.c), Seen: l.Version, Base: l.Base, Refresh: true}
+	op, err := x.c.loads.Begin(ctx, &call.request, append(call.oneLoadKey[:0], &call.oneKey.key))
 	if err != nil || len(op.Names) == 0 {
 		return nil, nil
 	}
@@ -108,6 +108,7 @@ func (x externalCache) TryLead(ctx context.Context, r external.Request) (context
 		} else {
 			op.Commit(ctx, results)
 		}
+		call.recycle()
 	}
 }
 
