@@ -23,8 +23,11 @@ func larderCloseAll() { closeAll() }
 //export larderCopyText
 func larderCopyText(overflow uintptr, to *C.char) {
 	copyText(to, cgo.Handle(overflow).Value().(string))
-	cgo.Handle(overflow).Delete()
+	larderDropText(overflow)
 }
+
+//export larderDropText
+func larderDropText(overflow uintptr) { cgo.Handle(overflow).Delete() }
 
 //export larderGet
 func larderGet(r *C.larder_reply, cache uintptr, key string, known uint64) {

@@ -143,6 +143,7 @@ static zend_string *text_of(larder_value *value) {
   }
   zend_string *text = zend_string_alloc(value->length, false);
   larderCopyText(value->overflow, ZSTR_VAL(text));
+  value->overflow = 0;
   ZSTR_VAL(text)[value->length] = '\0';
   return text;
 }
@@ -170,6 +171,47 @@ static void from_value(zval *to, larder_value *value) {
   }
 }
 
+/* When an allocation passes memory_limit, older releases of PHP jump out of it.
+ * Newer ones only note it, but end the whole process if allocations go on for
+ * long. Either way, Go must forget the texts that will never be copied. */
+#ifndef ZEND_HAS_OOM
+#define ZEND_HAS_OOM() false
+#endif
+
+static void drop_texts(larder_value *values, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (values[i].overflow != 0) {
+      larderDropText(values[i].overflow);
+    }
+  }
+}
+
+static void from_long_value(zval *to, larder_value *value) {
+  zend_try { from_value(to, value); }
+  zend_catch {
+    drop_texts(value, 1);
+    zend_bailout();
+  }
+  zend_end_try();
+}
+
+static void from_values(zval *to, larder_value *values, size_t count) {
+  zend_try {
+    array_init_size(to, count);
+    for (size_t i = 0; i < count && !ZEND_HAS_OOM(); i++) {
+      zval item;
+      from_value(&item, &values[i]);
+      add_next_index_zval(to, &item);
+    }
+    drop_texts(values, count);
+  }
+  zend_catch {
+    drop_texts(values, count);
+    zend_bailout();
+  }
+  zend_end_try();
+}
+
 static bool may_call_go(void) {
   if (forked) {
     zend_throw_exception(exception_class,
@@ -181,7 +223,11 @@ static bool may_call_go(void) {
 }
 
 static bool take_reply(zval *return_value, larder_reply *reply) {
-  from_value(return_value, &reply->value);
+  if (reply->value.overflow == 0) {
+    from_value(return_value, &reply->value);
+  } else {
+    from_long_value(return_value, &reply->value);
+  }
   if (reply->failed) {
     zend_throw_exception(exception_class, Z_STRVAL_P(return_value), 0);
     zval_ptr_dtor(return_value);
@@ -199,14 +245,17 @@ static bool take_reply(zval *return_value, larder_reply *reply) {
   function(&reply, __VA_ARGS__);                                                                   \
   REQUIRE(take_reply(return_value, &reply))
 
-/* Replaces the handle in return_value, if there is one, with its object. */
-static void wrap_handle(zval *return_value, zend_class_entry *class) {
-  if (Z_TYPE_P(return_value) == IS_LONG) {
-    uintptr_t handle = Z_LVAL_P(return_value);
-    object_init_ex(return_value, class);
-    object_of(Z_OBJ_P(return_value))->handle = handle;
+/* Is CALL for a function that replies with a handle or null, and returns an
+ * object for the handle. The object is made first: if that passed memory_limit
+ * afterwards, nothing would end the load, and its key would stay taken. */
+#define CALL_FOR_OBJECT(class, function, ...)                                                      \
+  __attribute__((cleanup(zval_ptr_dtor))) zval object;                                             \
+  object_init_ex(&object, class);                                                                  \
+  CALL(function, __VA_ARGS__);                                                                     \
+  if (Z_TYPE_P(return_value) == IS_LONG) {                                                         \
+    object_of(Z_OBJ(object))->handle = Z_LVAL_P(return_value);                                     \
+    RETVAL_COPY(&object);                                                                          \
   }
-}
 
 #define THIS handle_of(ZEND_THIS)
 
@@ -215,8 +264,7 @@ static void wrap_handle(zval *return_value, zend_class_entry *class) {
 static PHP_METHOD(Cache, open) {
   zend_string *config;
   PARSE("S", &config);
-  CALL(larderOpen, go_string(config));
-  wrap_handle(return_value, cache_class);
+  CALL_FOR_OBJECT(cache_class, larderOpen, go_string(config));
 }
 
 /* The four hottest methods parse their arguments with PHP's inline macros. */
@@ -286,12 +334,7 @@ static PHP_METHOD(Cache, getMany) {
   REQUIRE(to_strings(&keys, key_array));
   larder_value *found = reserve(&values, key_array, sizeof(larder_value));
   CALL(larderGetMany, THIS, keys, values);
-  array_init_size(return_value, values.len);
-  for (GoInt i = 0; i < values.len; i++) {
-    zval item;
-    from_value(&item, &found[i]);
-    add_next_index_zval(return_value, &item);
-  }
+  from_values(return_value, found, values.len);
 }
 
 static PHP_METHOD(Cache, take) {
@@ -387,8 +430,8 @@ static PHP_METHOD(Cache, load) {
   PARSE("ShO!ld", &key, &tag_array, &parent, load_class, &due, &stale);
   LIST(tags);
   REQUIRE(to_strings(&tags, tag_array));
-  CALL(larderLoad, THIS, go_string(key), tags, handle_of(parent), due, stale);
-  wrap_handle(return_value, load_class);
+  CALL_FOR_OBJECT(load_class, larderLoad, THIS, go_string(key), tags, handle_of(parent), due,
+                  stale);
 }
 
 static PHP_METHOD(Cache, interval) {
@@ -400,8 +443,8 @@ static PHP_METHOD(Cache, interval) {
   PARSE("ShO!db", &key, &tag_array, &parent, load_class, &every, &missing);
   LIST(tags);
   REQUIRE(to_strings(&tags, tag_array));
-  CALL(larderInterval, THIS, go_string(key), tags, handle_of(parent), every, missing);
-  wrap_handle(return_value, load_class);
+  CALL_FOR_OBJECT(load_class, larderInterval, THIS, go_string(key), tags, handle_of(parent), every,
+                  missing);
 }
 
 /* Load */

@@ -17,7 +17,8 @@ typedef enum {
 
 /* A backend.Value. In an argument, text is PHP's. In a reply it lies in the
  * reply's room. If it does not fit there, text is NULL, and the caller makes
- * space and gives that and the overflow handle to larderCopyText. */
+ * space and gives that and the overflow handle to larderCopyText. If it cannot,
+ * it gives the handle to larderDropText. */
 typedef struct {
   larder_kind kind;
   int64_t number;

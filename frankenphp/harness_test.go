@@ -54,7 +54,7 @@ func newHost(t *testing.T, env ...string) *host {
 	var err error
 	h.table, err = shm.Open("shop", shm.Options{Dir: h.dir})
 	must(t, err)
-	h.cache, err = larder.New(h.table, larder.Options{})
+	h.cache, err = larder.New(h.table, larder.Options{LockWait: patience})
 	must(t, err)
 	t.Cleanup(func() { must(t, h.cache.Close()) })
 	return h

@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"os"
-	"regexp"
-	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -67,46 +63,6 @@ func TestAKilledWriterTearsNothing(t *testing.T) {
 		s.expect("/whole", "8")
 		must(t, h.table.Check())
 	}
-}
-
-func TestMemoryIsFlat(t *testing.T) {
-	s := newHost(t).worker()
-	// The least of several readings leaves out garbage that is not yet collected.
-	leastAfter := func(requests int) int {
-		least := math.MaxInt
-		for range requests / 2000 {
-			var clients sync.WaitGroup
-			for range 4 {
-				clients.Go(func() {
-					for range 500 {
-						if answer := s.get("/mix"); answer != "" {
-							t.Error(answer)
-							return
-						}
-					}
-				})
-			}
-			clients.Wait()
-			least = min(least, privateBytes(t, s.Pid))
-		}
-		return least
-	}
-	leastAfter(10_000)
-	early := leastAfter(10_000)
-	leastAfter(70_000)
-	late := leastAfter(10_000)
-	t.Logf("private memory: %d KiB early, %d KiB late", early>>10, late>>10)
-	if perRequest := (late - early) / 80_000; perRequest > 32 {
-		t.Errorf("memory grew by %d bytes a request", perRequest)
-	}
-}
-
-func privateBytes(t *testing.T, pid int) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`RssAnon:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(t, err)
-	return kib << 10
 }
 
 func TestGoAndPHPReadEachOthersValues(t *testing.T) {

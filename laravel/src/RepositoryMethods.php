@@ -19,7 +19,7 @@ use UnitEnum;
 
 /**
  * Replaces the methods that Laravel's repository builds from a read and a write, between which workers race, and
- * spares get() and put() the events that nobody listens to.
+ * spares get(), put() and forget() the events that nobody listens to.
  *
  * @internal
  * @property Store $store
@@ -46,11 +46,18 @@ trait RepositoryMethods
     public function put(mixed $key, mixed $value, mixed $ttl = null): bool
     {
         $plain = \is_string($key) && \is_int($ttl) && $ttl > 0;
-        if (!$plain || $this->isHeard(KeyWritten::class) || isset($this->config) && $this->isHeard(WritingKey::class)) {
+        if (!$plain || $this->writesAreHeard()) {
             return parent::put($key, $value, $ttl);
         }
 
         return $this->store->put($this->itemKey($key), $value, $ttl);
+    }
+
+    public function forget(mixed $key): bool
+    {
+        $heard = $this->isHeard(KeyForgotten::class) || isset($this->config) && $this->isHeard(ForgettingKey::class);
+
+        return $heard || !\is_string($key) ? parent::forget($key) : $this->store->forget($this->itemKey($key));
     }
 
     public function add(mixed $key, mixed $value, mixed $ttl = null): bool
@@ -156,10 +163,16 @@ trait RepositoryMethods
     /** @param Closure(mixed): float $seconds Says how long the loader's value is fresh. */
     private function load(string $key, Closure $loader, Closure $seconds, float $stale, int $due = 0): mixed
     {
+        // Null is a miss to Laravel, so it is not worth storing.
+        $ttl = static fn (mixed $value): float => $value === null ? 0 : $seconds($value);
+        if (!$this->writesAreHeard()) {
+            return $this->store->load($this->itemKey($key), $loader, $ttl, $stale, $due);
+        }
+
         $written = false;
         $lifetime = null;
-        $ttl = function (mixed $value) use ($key, $seconds, $stale, &$written, &$lifetime): float {
-            $fresh = $value === null ? 0 : $seconds($value); // Null is a miss to Laravel, so it is not worth storing.
+        $announcingTtl = function (mixed $value) use ($key, $ttl, $stale, &$written, &$lifetime): float {
+            $fresh = $ttl($value);
             $written = $fresh > 0;
             if ($written) {
                 $lifetime = is_finite($fresh + $stale) ? (int) round($fresh + $stale) : null;
@@ -168,7 +181,7 @@ trait RepositoryMethods
 
             return $fresh;
         };
-        $value = $this->store->load($this->itemKey($key), $loader, $ttl, $stale, $due);
+        $value = $this->store->load($this->itemKey($key), $loader, $announcingTtl, $stale, $due);
         if ($written) {
             $this->announce(KeyWritten::class, $key, $value, $lifetime);
         }
@@ -194,7 +207,11 @@ trait RepositoryMethods
 
     private function secondsOrForever(mixed $ttl): float
     {
-        return $ttl === null ? INF : $this->getSeconds($ttl);
+        return match (true) {
+            \is_int($ttl) => \max($ttl, 0),
+            $ttl === null => INF,
+            default => $this->getSeconds($ttl),
+        };
     }
 
     private function announceRead(string $key, mixed $value): void
@@ -230,6 +247,11 @@ trait RepositoryMethods
         $events = $this->events;
 
         return $events !== null && ($events::class !== Dispatcher::class || $events->getListeners($event) !== []);
+    }
+
+    private function writesAreHeard(): bool
+    {
+        return $this->isHeard(KeyWritten::class) || isset($this->config) && $this->isHeard(WritingKey::class);
     }
 
     private static function keyName(mixed $key): string

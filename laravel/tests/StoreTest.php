@@ -145,10 +145,28 @@ final class StoreTest extends TestCase
         $this->cache->remember('key', 60, $this->neverCalled());
         $this->cache->pull('key');
         $this->cache->tags('tag')->flexible('key', [5, 10], fn (): int => 1);
+        $this->cache->forget('other');
         $this->assertSame([
             'CacheMissed key', 'KeyWritten key 60', 'CacheHit key', 'CacheHit key', 'KeyForgotten key',
-            'CacheMissed key', 'KeyWritten key 10',
+            'CacheMissed key', 'KeyWritten key 10', 'KeyForgotten other',
         ], $events);
+    }
+
+    public function testATaggedCounterIsNotEvictedAndAFlushGivesItsRoomBack(): void
+    {
+        $cache = $this->configure(['redis' => null]);
+        $cache->tags('tag')->increment('counter');
+        $cache->tags('tag')->add('flag', true);
+        for ($i = 0; $i < 30_000; $i++) {
+            $cache->put("page:$i", str_repeat('x', 100), 600);
+            $cache->get("page:$i");
+            $cache->tags('passing')->increment("counter:$i");
+            if ($i % 100 === 0) {
+                $cache->tags('passing')->flush();
+            }
+        }
+        $this->assertSame(1, $cache->tags('tag')->get('counter'));
+        $this->assertTrue($cache->tags('tag')->get('flag'));
     }
 
     public function testItWorksInsideFibers(): void

@@ -62,7 +62,7 @@ func (c *Cache) PutMany(keys []string, values []Value, ttl Seconds, tags []strin
 func (c *Cache) Add(key string, v Value, ttl Seconds, tags []string, pinned bool) (bool, error) {
 	options := tagged(tags)
 	if pinned {
-		options = taggedAndPinned(tags, ttl.duration())
+		options = append(options, larder.Pinned())
 	}
 	return larder.Add(ctx, c.cache, ownName(key), v.stored(), ttl.duration(), options...)
 }
@@ -87,7 +87,7 @@ func (c *Cache) Increment(key string, by int64, tags []string) (int64, error) {
 		}
 		return 0, larder.ErrOverflow
 	}
-	return larder.Update(ctx, c.cache, key, ttl, add, taggedAndPinned(tags, ttl)...)
+	return larder.Update(ctx, c.cache, key, ttl, add, append(tagged(tags), larder.Pinned())...)
 }
 
 // Touch makes an entry end ttl from now, and reports whether there is one.
@@ -110,13 +110,4 @@ func tagged(tags []string) []larder.Option {
 		return nil
 	}
 	return []larder.Option{larder.Tags(ownNames(tags)...)}
-}
-
-// taggedAndPinned pins what will give its room back. An invalidated entry keeps
-// its room until it expires, so one with tags and no ttl stays evictable.
-func taggedAndPinned(tags []string, ttl time.Duration) []larder.Option {
-	if len(tags) > 0 && ttl == larder.Forever {
-		return tagged(tags)
-	}
-	return append(tagged(tags), larder.Pinned())
 }
