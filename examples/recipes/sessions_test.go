@@ -3,6 +3,7 @@ package recipes_test
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -13,17 +14,19 @@ type Session struct{ UserID int }
 
 const idleTimeout = 30 * time.Minute
 
+func sessionKey(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
+
 func logIn(ctx context.Context, sessions *larder.Cache, s Session) (token string, err error) {
 	token = rand.Text()
-	return token, larder.Set(ctx, sessions, token, s, idleTimeout)
+	return token, larder.Set(ctx, sessions, sessionKey(token), s, idleTimeout)
 }
 
 func resume(ctx context.Context, sessions *larder.Cache, token string) (Session, bool, error) {
-	alive, err := sessions.Touch(ctx, token, idleTimeout)
+	alive, err := sessions.Touch(ctx, sessionKey(token), idleTimeout)
 	if !alive {
 		return Session{}, false, err
 	}
-	return larder.Get[Session](ctx, sessions, token)
+	return larder.Get[Session](ctx, sessions, sessionKey(token))
 }
 
 func Example_sessions() {
@@ -35,9 +38,11 @@ func Example_sessions() {
 	check(err)
 	fmt.Println(resume(ctx, sessions, token))
 
-	check(sessions.Delete(ctx, token)) // log out
+	check(sessions.Delete(ctx, sessionKey(token))) // log out
 	fmt.Println(resume(ctx, sessions, token))
+	fmt.Println(resume(ctx, sessions, "")) // no cookie
 	// Output:
 	// {7} true <nil>
+	// {0} false <nil>
 	// {0} false <nil>
 }

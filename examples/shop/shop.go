@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"math"
 	"os"
 	"strconv"
@@ -102,7 +103,8 @@ func (s *shop) plan(ctx context.Context, in *planInput) (*reply[TenantPlan], err
 		return fetchPlan(ctx, in.TenantID)
 	})
 	if err != nil {
-		return nil, err
+		slog.Error("load a plan", "tenant", in.TenantID, "error", err) // huma would show the client its text
+		return nil, huma.Error503ServiceUnavailable("the plan is not available")
 	}
 	return &reply[TenantPlan]{TenantPlan{Plan: plan, Served: s.served(ctx)}}, nil
 }
