@@ -81,14 +81,16 @@ func (db database) timeOrder(o order) pageResult {
 // timeRowCursor returns what a row's cursor adds to a page.
 func (db database) timeRowCursor(list *keyset.List, token string) measure.Nanos {
 	const rows = 100
-	contender := func(rowCursors bool) measure.Loop {
+	contender := func(rowCursors bool) func() measure.Nanos {
 		r := keyset.Request{Cursor: token, Limit: rows, RowCursors: rowCursors}
-		return measure.Each(func(int) {
+		loop := measure.Each(func(int) {
 			page := measure.Must(keyset.Fetch(context.Background(), db, list, r, keyset.Struct[item], selectAll))
 			measure.Expect(rowCursors == (len(page.Cursors) == rows))
 		})
+		return func() measure.Nanos { return measure.Time(loop, 1, 6) }
 	}
-	times := measure.Compare(1, contender(true), contender(false))
+	// The difference is a small part of each time, so it takes many short turns to see it through the noise.
+	times := measure.Alternate(151, contender(true), contender(false))
 	return (times[0] - times[1]) / rows
 }
 
