@@ -60,6 +60,7 @@ func (db database) sum(query string) (total int64) {
 	return must(total, rows.Err())
 }
 
+// fillForSeeking takes whole thousands of rows, up to 10,000.
 func (db database) fillForSeeking(rows int) {
 	db.exec(`CREATE TABLE t (id ` + db.pick("BIGINT", "BIGINT", "INTEGER") + ` PRIMARY KEY,
 		tenant INT NOT NULL, spread INT NOT NULL, three INT NOT NULL, block INT NOT NULL, v INT, stamp ` + db.pick("INT", "TIMESTAMP NULL", "INT") + `)`)
@@ -67,8 +68,8 @@ func (db database) fillForSeeking(rows int) {
 	db.exec("INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)")
 	db.exec(fmt.Sprintf(`INSERT INTO t
 		SELECT n, n %% 2, n * 7919 %% 5003, n %% 3, n * 3 / %[1]d, CASE WHEN n %% 20 >= 6 THEN n * 31 %% 997 END, %[2]s
-		FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*d.d + 10000*e.d AS n
-			FROM digits a, digits b, digits c, digits d, (SELECT d FROM digits WHERE d * 10000 < %[1]d) e) AS numbers ORDER BY n`,
+		FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*d.d AS n
+			FROM digits a, digits b, digits c, (SELECT d FROM digits WHERE d * 1000 < %[1]d) d) AS numbers ORDER BY n`,
 		rows, db.pick("n", "FROM_UNIXTIME(1700000000 + n)", "n")))
 }
 
@@ -93,7 +94,16 @@ func mixed(terms []term) bool {
 	return slices.ContainsFunc(terms, func(t term) bool { return t.desc != terms[0].desc })
 }
 
-const seekRows, seekLimit = 10_000, 20
+const seekLimit = 20
+
+// seekRows is enough that a planner prefers the index, and that a scan of one
+// group of ties would show. SQLite needs fewer, and is slow under -race.
+func (db database) seekRows() int {
+	if db.dialect == keyset.SQLite {
+		return 2000
+	}
+	return 10_000
+}
 
 // seeks expects the page at token to examine about as many rows as it returns.
 func (l listing) seeks(name, token string, most int64) {
@@ -132,14 +142,14 @@ func onEachOrder(t *testing.T, indexPrefix string, test func(l listing, terms []
 	}
 	onEachDatabase(t, func(t *testing.T, db database) {
 		db.SetMaxOpenConns(1)
-		db.fillForSeeking(seekRows)
+		db.fillForSeeking(db.seekRows())
 		for _, terms := range orders {
 			order, orderBy := sortBy(terms...)
 			t.Run(orderBy, func(t *testing.T) {
 				db.t = t
 				db.index(indexPrefix, terms)
 				defer db.exec("DROP INDEX t_order" + db.pick("", " ON t", ""))
-				test(listing{db: db, list: db.list(order...).WithLimits(seekLimit, seekRows), columns: 7}, terms)
+				test(listing{db: db, list: db.list(order...).WithLimits(seekLimit, db.seekRows()), columns: 7}, terms)
 			})
 		}
 	})
@@ -149,9 +159,10 @@ func TestDeepPageExaminesAtMostFiveTimesTheLimit(t *testing.T) {
 	onEachOrder(t, "", func(l listing, terms []term) {
 		// The comment makes it a subquery on MySQL, which the next test's query is not.
 		l.query = "SELECT * FROM t" + l.db.pick("", " # wrapped\n", " WHERE visit(id)")
-		l.seeks("at 90%", l.cursorAfter(seekRows*9/10, seekRows), 5*seekLimit)
+		rows := l.db.seekRows()
+		l.seeks("at 90%", l.cursorAfter(rows*9/10, rows), 5*seekLimit)
 		if terms[0].name == "block" {
-			l.seeks("at the end of a block", l.cursorAfter(seekRows*2/3-5, seekRows), 5*seekLimit)
+			l.seeks("at the end of a block", l.cursorAfter(rows*2/3-5, rows), 5*seekLimit)
 		}
 
 		// This shows that the counters see the rows that a statement passes over.
@@ -165,7 +176,7 @@ func TestDeepPageExaminesAtMostFiveTimesTheLimit(t *testing.T) {
 
 func TestFilteredPagesSeekAtAnyDepthInBothDirections(t *testing.T) {
 	onEachOrder(t, "tenant, ", func(l listing, terms []term) {
-		const rows = seekRows / 2
+		rows := l.db.seekRows() / 2
 		l.query = "SELECT * FROM t " + l.db.pick("WHERE", "FORCE INDEX (t_order) WHERE", "WHERE visit(id) AND") + " tenant = ?"
 		l.args = []any{1}
 		early, deep := l.cursorAfter(rows/10, rows), l.cursorAfter(rows*9/10, rows)

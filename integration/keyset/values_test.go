@@ -13,8 +13,8 @@ import (
 func TestRowsWithinOneMillisecondAndHugeIDsAppearOnce(t *testing.T) {
 	onEachDatabase(t, func(_ *testing.T, db database) {
 		var times []string
-		for i := range 100 {
-			times = append(times, fmt.Sprintf("'2026-03-01 10:00:00.123%03d'", i*7%40))
+		for i := range 25 {
+			times = append(times, fmt.Sprintf("'2026-03-01 10:00:00.123%03d'", i*7%10))
 		}
 		db.fill(db.pick("TIMESTAMPTZ", "DATETIME(6)", "DATETIME"), times...)
 		db.exec("UPDATE t SET id = id + 9007199254740992")

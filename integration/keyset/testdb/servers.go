@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-func postgresDSN(dir, database string) string {
-	return "postgres://postgres@/" + database + "?sslmode=disable&port=5432&host=" + dir
+func postgresDSN(dir, schema string) string {
+	return "postgres://postgres@/postgres?sslmode=disable&port=5432&search_path=" + schema + "&host=" + dir
 }
 
 func startPostgres(s *Server) error {
@@ -27,7 +27,7 @@ func startPostgres(s *Server) error {
 	serve := exec.Command(filepath.Join(filepath.Dir(initdb), "postgres"), "-D", data, "-k", s.dir, "-p", "5432",
 		"-c", "listen_addresses=", "-c", "fsync=off", "-c", "autovacuum=off")
 	setup.SysProcAttr, serve.SysProcAttr = attributes, attributes
-	return s.launch(setup, serve, syscall.SIGQUIT, "postgres")
+	return s.launch(setup, serve, syscall.SIGQUIT, "public")
 }
 
 func mysqlDSN(dir, database string) string {
@@ -53,7 +53,7 @@ func startMySQL(s *Server) error {
 
 func (s *Server) launchMySQL(setup *exec.Cmd, server string) error {
 	serve := s.mysqlCommand(server, "--socket="+filepath.Join(s.dir, "socket"), "--skip-networking", "--loose-mysqlx=OFF",
-		"--skip-log-bin", "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0", "--innodb-buffer-pool-size=512M",
+		"--skip-log-bin", "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0", "--performance-schema=OFF",
 		"--innodb-file-per-table=OFF")
 	return s.launch(setup, serve, syscall.SIGKILL, "")
 }

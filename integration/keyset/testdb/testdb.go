@@ -64,7 +64,8 @@ func (s *Server) NewDatabase() (string, error) {
 	}
 	name := "test_" + strings.ToLower(rand.Text())
 	if s.admin != nil {
-		if _, err := s.admin.Exec("CREATE DATABASE " + name); err != nil {
+		// To MySQL a schema is a database. PostgreSQL makes one far faster than a database.
+		if _, err := s.admin.Exec("CREATE SCHEMA " + name); err != nil {
 			return "", fmt.Errorf("create a database: %w", err)
 		}
 	}
