@@ -152,7 +152,7 @@ func (q *Query) checkFindings(row *keyedRow) error {
 		return l.tieError(key)
 	}
 	for _, w := range audit.witnesses {
-		witness, err := row.convert(nil, w.sortColumn, row.cells[w.cell].value(), nil)
+		witness, err := row.convert(nil, w.sortColumn, row.cells[w.cell].src, nil)
 		if err != nil {
 			return err
 		}

@@ -18,13 +18,13 @@ func (r *keyedRow) keyIn(key []value) ([]value, error) {
 		key = make([]value, len(r.list.order))
 	}
 	for i := range key {
-		src := r.cells[i].value()
+		src := r.cells[i].src
 		if r.list.dialect != Postgres && st.readsInPlace(i) && mayBeConverted(src) {
 			return nil, r.query.needsCopies()
 		}
 		var text any
 		if st.texts != nil && st.texts[i] != 0 {
-			text = r.cells[st.texts[i]].value()
+			text = r.cells[st.texts[i]].src
 		}
 		var err error
 		key[i], err = r.convert(key[i].data[:0], i, src, text)
@@ -76,9 +76,9 @@ func (r *keyedRow) checkNulls() error {
 // cell holds what the driver returned for a column. Most rows need no cursor,
 // so converting it is left to key.
 type cell struct {
-	src    any
-	bytes  []byte // a copy of src, if that is the driver's own buffer
-	isNull bool   // false until the first Scan
+	src    any // a []byte is the driver's own buffer, so for that this points to bytes
+	bytes  []byte
+	isNull bool // false until the first Scan
 }
 
 // Scan implements sql.Scanner.
@@ -86,22 +86,16 @@ func (c *cell) Scan(src any) error {
 	c.src, c.isNull = src, src == nil
 	if b, ok := src.([]byte); ok {
 		c.bytes = append(c.bytes[:0], b...)
+		c.src = &c.bytes
 	}
 	return nil
-}
-
-func (c *cell) value() any {
-	if _, ok := c.src.([]byte); ok {
-		return c.bytes
-	}
-	return c.src
 }
 
 // size returns the length in bytes of a value that arrived as text or bytes.
 func (c *cell) size() int {
 	switch src := c.src.(type) {
-	case []byte:
-		return len(src)
+	case *[]byte:
+		return len(*src)
 	case string:
 		return len(src)
 	default:

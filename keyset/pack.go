@@ -40,20 +40,26 @@ func shorten(scratch, text []byte) (kind, []byte) {
 	return kindText, text
 }
 
-// pack builds its result in scratch: first one byte for each nibble, then pairs.
-func pack(scratch, text []byte) []byte {
-	halves := scratch
+// pack appends the nibbles of text to packed.
+func pack(packed, text []byte) []byte {
+	// Most text is all of the alphabet, which goes quicker in pairs.
+	for len(text) >= 2 && nibbles[text[0]] != escape && nibbles[text[1]] != escape {
+		packed = append(packed, nibbles[text[0]]<<4|nibbles[text[1]])
+		text = text[2:]
+	}
+	var pending, count uint // nibbles that are yet to be appended
 	for _, c := range text {
 		if nibble := nibbles[c]; nibble != escape {
-			halves = append(halves, nibble)
+			pending, count = pending<<4|uint(nibble), count+1
 		} else {
-			halves = append(halves, escape, c>>4, c&15)
+			pending, count = pending<<12|escape<<8|uint(c), count+3
+		}
+		for ; count >= 2; count -= 2 {
+			packed = append(packed, byte(pending>>(4*(count-2))))
 		}
 	}
-	halves = append(halves, escape)
-	packed := halves[:len(halves)/2]
-	for i := range packed {
-		packed[i] = halves[2*i]<<4 | halves[2*i+1]
+	if count == 1 {
+		packed = append(packed, byte(pending<<4|escape))
 	}
 	return packed
 }

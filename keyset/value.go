@@ -42,7 +42,7 @@ func intValue(n int64) value { return value{kind: kindInt, number: n} }
 
 func floatValue(f float64) value { return value{kind: kindFloat, number: int64(math.Float64bits(f))} }
 
-// valueOf converts what a driver returned.
+// valueOf converts the src of a cell, and appends its data to the empty buffer.
 func valueOf(buffer []byte, src any) (value, error) {
 	switch src := src.(type) {
 	case nil:
@@ -53,8 +53,8 @@ func valueOf(buffer []byte, src any) (value, error) {
 		return floatValue(src), nil
 	case string:
 		return value{kind: kindText, data: append(buffer, src...)}, nil
-	case []byte:
-		return value{kind: kindBytes, data: append(buffer, src...)}, nil
+	case *[]byte:
+		return value{kind: kindBytes, data: append(buffer, *src...)}, nil
 	case bool:
 		return value{kind: kindText, data: strconv.AppendBool(buffer, src)}, nil
 	case time.Time:
