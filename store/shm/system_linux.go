@@ -47,6 +47,7 @@ func readClock(clock int32) (nanos int64) {
 }
 
 func reserve(f *os.File, size int64) error {
+	askForHugePages(f, size)
 	return inPieces(size, func(offset, length int64) error { return unix.Fallocate(int(f.Fd()), 0, offset, length) })
 }
 
