@@ -47,11 +47,10 @@ type core struct {
 	observer func(context.Context, Event)
 	memo     memo.Memo
 
-	options   Options
-	codecs    *codec.Registry
-	store     *entry.Store
-	rootSeed  uint64 // the table's, so that one hash serves it and the memo
-	stopwatch cpu.Stopwatch
+	options  Options
+	codecs   *codec.Registry
+	store    *entry.Store
+	rootSeed uint64 // the table's, so that one hash serves it and the memo
 
 	loads      *load.Group
 	fallback   *load.Group // for while the store is down; nil if it offers none
@@ -90,7 +89,7 @@ func New(s store.Store, o Options) (*Cache, error) {
 	c.background.Group = background.NewGroup(context.Background())
 	config := load.Config{
 		LockWait: o.LockWait, LoadTimeout: o.LoadTimeout,
-		Counters: c.counters, Background: &c.background, Clock: &c.stopwatch, Report: c.report,
+		Counters: c.counters, Background: &c.background, Report: c.report,
 	}
 	c.loads = load.NewGroup(s, config)
 	if traits.Fallback != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
@@ -21,24 +22,23 @@ import (
 // at once; past that the old value serves, and a later read starts its reload.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
 	start := c.startTime()
-	if min(fresh, stale) < time.Millisecond {
-		return *new(V), c.finish(ctx, start, "flexible", key, Miss, cmp.Or(checkDuration("fresh", fresh), checkDuration("stale", stale)))
-	}
-	hit, p := tryHit[V](c, key, fresh, opts)
-	if hit == nil {
+	p := c.probe(key, c.hash(key))
+	hit, isV := p.value().(*V)
+	if !isV || min(fresh, stale) < time.Millisecond || !c.serves(p.last, min(p.last.FastUntil, staleAt(&p.last.Info, fresh)), opts) {
 		return flexible(ctx, c, start, key, p, fresh, stale, load, opts)
 	}
 	if p.mustCopy(opts) {
-		hit = new(codec.For[V](c.codecs).Copy(hit))
+		hit = new(*hit)
+		codec.For[V](c.codecs).Detach(hit)
 	}
 	c.observeHit(ctx, start, "flexible", key)
 	return *hit, nil
 }
 
-func flexible[V any](ctx context.Context, c *Cache, start time.Time, key string, p probe, fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+func flexible[V any](ctx context.Context, c *Cache, start cpu.Moment, key string, p probe, fresh, stale time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
 	const op = "flexible"
-	if !c.isValidName(key) {
-		return *new(V), c.finish(ctx, start, op, key, Miss, c.checkNames(key))
+	if err := cmp.Or(c.checkNames(key), checkDuration("fresh", fresh), checkDuration("stale", stale)); err != nil {
+		return *new(V), c.finish(ctx, start, op, key, Miss, err)
 	}
 	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)

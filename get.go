@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/store"
 )
 
@@ -15,18 +15,20 @@ import (
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
 	start := c.startTime()
-	hit, p := tryHit[V](c, key, untilExpiry, opts)
-	if hit == nil {
+	p := c.probe(key, c.hash(key))
+	hit, isV := p.value().(*V)
+	if !isV || !c.serves(p.last, p.last.ValidUntil, opts) {
 		return get[V](ctx, c, start, key, p, opts)
 	}
 	if p.mustCopy(opts) {
-		hit = new(codec.For[V](c.codecs).Copy(hit))
+		hit = new(*hit)
+		codec.For[V](c.codecs).Detach(hit)
 	}
 	c.observeHit(ctx, start, "get", key)
 	return *hit, true, nil
 }
 
-func get[V any](ctx context.Context, c *Cache, start time.Time, key string, p probe, opts []Option) (V, bool, error) {
+func get[V any](ctx context.Context, c *Cache, start cpu.Moment, key string, p probe, opts []Option) (V, bool, error) {
 	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
 		return *new(V), false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}
@@ -36,7 +38,9 @@ func get[V any](ctx context.Context, c *Cache, start time.Time, key string, p pr
 		return *new(V), false, err
 	}
 	l := lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
-	l.read(ctx, c)
+	if !l.readMemo(c) {
+		l.readStore(ctx, c)
+	}
 	outcome := l.conclude(ctx, c)
 	return l.value, l.found, c.finish(ctx, start, "get", key, outcome, l.err)
 }
@@ -95,7 +99,7 @@ func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, b
 
 var errNotRaw = fmt.Errorf("%w: it is not a []byte or a string", ErrWrongType)
 
-func (c *Cache) getBytes(ctx context.Context, start time.Time, key string, dst []byte) ([]byte, bool, error) {
+func (c *Cache) getBytes(ctx context.Context, start cpu.Moment, key string, dst []byte) ([]byte, bool, error) {
 	var l lookup[codec.Raw]
 	outcome := Miss
 	if l.err = c.checkNames(key); l.err == nil {

@@ -1,69 +1,67 @@
 package larder
 
 import (
-	"time"
-
 	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
 )
 
-// probe is what a look at the memo leaves for the lookup that follows it.
+// Get, Remember and Flexible begin alike: probe the memo, see that its value has
+// their type, and ask whether it serves. Three things shape that code:
+//
+//   - These two steps are not generic, since Go inlines little into generic code.
+//   - The callers copy the value themselves. Passing it back would cost a fifth of
+//     a hit, since the processor stalls each time that Go copies a fresh copy.
+//   - They leave the lookup to another function, whose frame would make a new
+//     goroutine's stack grow.
+
+// probe is a look at the memo.
 type probe struct {
 	hash uint64
 	last *memo.Entry // the key's entry in the memo, valid or not, or nil
 }
 
-// These stand in for Flexible's fresh time in a call of tryHit.
-const (
-	untilExpiry  time.Duration = -1 // for Get, which never refreshes
-	untilRefresh time.Duration = 0  // for Remember
-)
-
-// tryHit is the hit path. If the memo's value is surely current and needs no
-// refresh, it counts the hit and returns that value, which all readers share.
-// Otherwise it returns nil, and a lookup must follow.
-//
-// The callers copy the value themselves. Passing it back would cost a fifth of a
-// hit, since the processor stalls each time that Go copies a fresh copy. They leave
-// the lookup to another function, whose frame would make a new goroutine's stack grow.
-func tryHit[V any](c *Cache, name string, fresh time.Duration, opts []Option) (*V, probe) {
-	p := probe{hash: c.hash(name)}
+func (c *Cache) probe(name string, hash uint64) probe {
 	if c.table != nil {
-		c.table.Home(p.hash).Prefetch() // a hit checks its stamp there, and a lookup starts there
+		c.table.Fetch(hash) // a hit checks its stamp there, and a lookup starts there
 	}
-	p.last = c.memo.Get(p.hash, string(c.scope), name)
-	e := p.last
-	if e == nil {
-		return nil, p
+	e := c.memo.Get(hash)
+	if e == nil || !cpu.Equal(e.Name(), name) || !e.IsIn(c.scope) {
+		return probe{hash: hash}
 	}
-	tick := cpu.Ticks()
-	v, isV := e.Value.(*V)
-	if !isV || e.Sharing == codec.Opaque && !isReadOnly(opts) {
-		return nil, p
-	}
+	e.MarkUsed()
+	return probe{hash, e}
+}
 
-	until := e.FastUntil
-	if fresh == untilExpiry {
-		until = e.ValidUntil
-	} else if fresh != untilRefresh {
-		until = min(until, staleAt(&e.Info, fresh))
+// value returns a pointer to the value that all readers share, or nil.
+func (p probe) value() any {
+	if p.last == nil {
+		return nil
 	}
-	if !c.clock.Within(tick, int64(e.FastFrom), int64(until)) {
-		if store.Instant(c.clock.Recent()) < e.FastFrom || c.clock.Passed(int64(until)) {
-			return nil, p
+	return p.last.Value
+}
+
+// serves reports whether e is surely current, and the time is before until. If
+// so, it counts the hit. Otherwise a lookup must follow.
+func (c *core) serves(e *memo.Entry, until store.Instant, opts []Option) bool {
+	if e.Sharing == codec.Opaque && !isReadOnly(opts) {
+		return false
+	}
+	if !c.clock.Far(cpu.Ticks(), int64(until)) || c.clock.Last() < int64(e.FastFrom) {
+		if c.clock.Recent() < int64(e.FastFrom) || c.clock.Passed(int64(until)) {
+			return false
 		}
 	}
 	if !e.Stamp.Valid() || e.HasOthers && !e.UseOthers() {
-		return nil, p
+		return false
 	}
 	e.Stamp.Use()
 	c.count(store.Hit)
-	return v, p
+	return true
 }
 
-// mustCopy reports whether the caller needs a deep copy of what tryHit returned.
+// mustCopy reports whether the caller needs a deep copy of the value that served.
 func (p probe) mustCopy(opts []Option) bool {
 	return p.last.Sharing != codec.Immutable && !isReadOnly(opts)
 }

@@ -256,7 +256,7 @@ func (iv *interval[V]) get(ctx context.Context, readOnly bool) (any, Outcome, er
 }
 
 func (iv *interval[V]) encode(value any) ([]byte, store.Format, error) {
-	return iv.template.plan.Append(nil, *value.(*V))
+	return iv.template.plan.Append(nil, value.(*V))
 }
 
 // loadInterval gives a lookup that found nothing the value of the key's interval,
@@ -268,7 +268,7 @@ func (l *lookup[V]) loadInterval(ctx context.Context, c *Cache, iv registration)
 	} else if value != nil {
 		var r entry.Record
 		if r.Value, r.Format, err = iv.encode(value); err == nil {
-			l.value, err = decode(codec.For[V](c.codecs), &r)
+			err = decode(codec.For[V](c.codecs), &r, &l.value)
 		}
 	}
 	l.found, l.err = value != nil && err == nil, err

@@ -43,7 +43,7 @@ type lookup[V any] struct {
 // reset readies l to look up a key that has the given hash.
 func (l *lookup[V]) reset(c *Cache, name string, hash uint64, readOnly bool) {
 	*l = lookup[V]{name: name, readOnly: readOnly}
-	l.hash, l.last = hash, c.memo.Get(hash, string(c.scope), name)
+	l.probe = c.probe(name, hash)
 }
 
 // find looks up one key, starting afresh.
@@ -57,9 +57,13 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // read looks up one key.
 func (l *lookup[V]) read(ctx context.Context, c *Cache) {
-	if l.readMemo(c) || c.table != nil && c.table.Lacks(l.hash) {
-		return
+	if !l.readMemo(c) && (c.table == nil || !c.table.Lacks(l.hash)) {
+		l.readStore(ctx, c)
 	}
+}
+
+// readStore takes the steps after the first.
+func (l *lookup[V]) readStore(ctx context.Context, c *Cache) {
 	buffer := buffers.Get().(*[]byte)
 	var r entry.Record
 	l.err = c.store.Read(ctx, c.key(store.Entries, l.name), l.hash, l.likelyTags(), (*buffer)[:0], &r)
@@ -89,7 +93,7 @@ func lookupMany[V any](ctx context.Context, c *Cache, names []string, readOnly b
 			hashes[i] = c.hash(name)
 			c.memo.Prefetch(hashes[i])
 			if c.table != nil {
-				c.table.Home(hashes[i]).Prefetch()
+				c.table.Prefetch(hashes[i])
 			}
 		}
 		for i, name := range some {
@@ -135,7 +139,8 @@ func (l *lookup[V]) takeFrom(c *Cache, e *memo.Entry) bool {
 	case l.readOnly || e.Sharing == codec.Immutable:
 		l.value, l.found = *v, true
 	case e.Sharing == codec.Copyable:
-		l.value, l.found = codec.For[V](c.codecs).Copy(v), true
+		l.value, l.found = *v, true
+		codec.For[V](c.codecs).Detach(&l.value)
 	}
 	return l.found
 }
@@ -228,7 +233,8 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 	}
 
 	plan := codec.For[V](c.codecs)
-	if l.value, l.err = decode(plan, r); l.err != nil {
+	l.err = decode(plan, r, &l.value)
+	if l.err != nil {
 		// An entry that a load would not trust is replaced, not kept for others.
 		if base == 0 && !r.Restored && r.Parsed.Kind == entry.Value {
 			l.otherShape = new(*r)
@@ -241,17 +247,17 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 		sharing = codec.Opaque // reading bytes again is as cheap as copying them
 	}
 	if (l.readOnly || sharing != codec.Opaque) && (l.last != nil || c.memo.Admits()) {
-		e := memo.New(l.hash, string(c.scope), l.name, l.value, plan, r.Parsed.Tags)
+		e := memo.New(l.hash, c.scope, l.name, l.value, plan, r.Parsed.Tags)
 		c.memoPut(e, sharing, &l.Info, r)
 		l.takeFrom(c, e)
 	}
 }
 
-func decode[V any](plan *codec.Plan[V], r *entry.Record) (V, error) {
+func decode[V any](plan *codec.Plan[V], r *entry.Record, v *V) error {
 	if r.Parsed.Kind == entry.Unreadable {
-		return *new(V), errUnreadable
+		return errUnreadable
 	}
-	return plan.Decode(r.Value, r.Format, r.Parsed.JSONShape)
+	return plan.Decode(v, r.Value, r.Format, r.Parsed.JSONShape)
 }
 
 func (c *core) memoPut(e *memo.Entry, sharing codec.Sharing, info *memo.Info, r *entry.Record) {

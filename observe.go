@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/larder/larder/internal/cpu"
 )
 
 // Event describes one call of the cache to Options.Observe.
@@ -67,15 +69,15 @@ func (c *Cache) Named(name string) *Cache {
 }
 
 // startTime begins a call. It reads the clock only if somebody observes.
-func (c *core) startTime() (start time.Time) {
+func (c *core) startTime() (start cpu.Moment) {
 	if c.observer != nil {
-		start = c.stopwatch.Now()
+		start = cpu.Now()
 	}
 	return start
 }
 
 // observe ends a call, and returns err.
-func (c *Cache) observe(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) error {
+func (c *Cache) observe(ctx context.Context, start cpu.Moment, op, key string, outcome Outcome, err error) error {
 	if c.observer != nil {
 		c.emit(ctx, start, op, key, outcome, err)
 	}
@@ -84,20 +86,20 @@ func (c *Cache) observe(ctx context.Context, start time.Time, op, key string, ou
 
 // observeHit is observe for a hit. As a statement of its own, it spares the value
 // that is returned a second copy.
-func (c *Cache) observeHit(ctx context.Context, start time.Time, op, key string) {
+func (c *Cache) observeHit(ctx context.Context, start cpu.Moment, op, key string) {
 	if c.observer != nil {
 		c.emit(ctx, start, op, key, Hit, nil)
 	}
 }
 
 // emit is apart from observe so that the compiler inlines that.
-func (c *Cache) emit(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) {
-	took := time.Since(start)
-	c.observer(ctx, Event{Op: op, Name: c.name, Key: key, Scope: c.parts, Outcome: outcome, Start: start, Duration: took, Err: err})
+func (c *Cache) emit(ctx context.Context, start cpu.Moment, op, key string, outcome Outcome, err error) {
+	took := start.Elapsed()
+	c.observer(ctx, Event{Op: op, Name: c.name, Key: key, Scope: c.parts, Outcome: outcome, Start: start.Time(), Duration: took, Err: err})
 }
 
 // finish is observe for a call whose error does not yet name its operation and key.
-func (c *Cache) finish(ctx context.Context, start time.Time, op, key string, outcome Outcome, err error) error {
+func (c *Cache) finish(ctx context.Context, start cpu.Moment, op, key string, outcome Outcome, err error) error {
 	if err != nil {
 		err = c.fail(op, key, err)
 	}

@@ -186,11 +186,11 @@ func functionOf[V, R any](option string, function any) (func(V) R, error) {
 }
 
 // ttlOf returns the ttl for v, or 0 if it is not to be stored.
-func (s *settings[V]) ttlOf(v V, ttl time.Duration) (time.Duration, error) {
+func (s *settings[V]) ttlOf(v *V, ttl time.Duration) (time.Duration, error) {
 	if s.ttlFrom == nil {
 		return ttl, nil
 	}
-	if ttl = s.ttlFrom(v); ttl <= 0 {
+	if ttl = s.ttlFrom(*v); ttl <= 0 {
 		return 0, nil
 	}
 	if err := checkDuration("the ttl from TTLFrom", ttl); err != nil {
@@ -200,9 +200,9 @@ func (s *settings[V]) ttlOf(v V, ttl time.Duration) (time.Duration, error) {
 }
 
 // tagsOf returns all the tags for v.
-func (s *settings[V]) tagsOf(c *Cache, v V) ([]string, error) {
+func (s *settings[V]) tagsOf(c *Cache, v *V) ([]string, error) {
 	if s.tagsFrom == nil {
 		return s.tags, nil
 	}
-	return c.checkTags(append(s.tags[:len(s.tags):len(s.tags)], s.tagsFrom(v)...))
+	return c.checkTags(append(s.tags[:len(s.tags):len(s.tags)], s.tagsFrom(*v)...))
 }

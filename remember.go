@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/codec"
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/internal/load"
 	"github.com/larder/larder/internal/memo"
@@ -38,24 +39,23 @@ import (
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
 	start := c.startTime()
-	if ttl < time.Millisecond {
-		return *new(V), c.finish(ctx, start, "remember", key, Miss, checkDuration("the ttl", ttl))
-	}
-	hit, p := tryHit[V](c, key, untilRefresh, opts)
-	if hit == nil {
+	p := c.probe(key, c.hash(key))
+	hit, isV := p.value().(*V)
+	if !isV || ttl < time.Millisecond || !c.serves(p.last, p.last.FastUntil, opts) {
 		return remember(ctx, c, start, key, p, ttl, load, opts)
 	}
 	if p.mustCopy(opts) {
-		hit = new(codec.For[V](c.codecs).Copy(hit))
+		hit = new(*hit)
+		codec.For[V](c.codecs).Detach(hit)
 	}
 	c.observeHit(ctx, start, "remember", key)
 	return *hit, nil
 }
 
-func remember[V any](ctx context.Context, c *Cache, start time.Time, key string, p probe, ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
+func remember[V any](ctx context.Context, c *Cache, start cpu.Moment, key string, p probe, ttl time.Duration, loader func(context.Context) (V, error), opts []Option) (V, error) {
 	const op = "remember"
-	if !c.isValidName(key) {
-		return *new(V), c.finish(ctx, start, op, key, Miss, c.checkNames(key))
+	if !c.isValidName(key) || ttl < time.Millisecond {
+		return *new(V), c.finish(ctx, start, op, key, Miss, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
 	l := &lookup[V]{probe: p, name: key, readOnly: isReadOnly(opts)}
 	l.read(ctx, c)
@@ -263,7 +263,7 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 			k.value = *original
 		} else {
 			// The loading caller decodes too, so that a miss and a hit agree.
-			k.value, err = call.plan.Decode(r.Value, r.Format, 0)
+			err = call.plan.Decode(&k.value, r.Value, r.Format, 0)
 		}
 		k.found = err == nil
 		if own {
@@ -378,7 +378,7 @@ func (call *loadCall[V]) resultOf(v V, err error) ([]load.Result, error) {
 // encode makes the result for a loaded value. Its Value lies in buffer.
 func (call *loadCall[V]) encode(v *V, r *load.Result, buffer *[]byte) {
 	*r = load.Result{Original: v}
-	if r.TTL, r.Err = call.ttlOf(*v, call.request.TTL); r.TTL == 0 {
+	if r.TTL, r.Err = call.ttlOf(v, call.request.TTL); r.TTL == 0 {
 		r.Outcome = load.Private
 		return
 	}
@@ -386,11 +386,11 @@ func (call *loadCall[V]) encode(v *V, r *load.Result, buffer *[]byte) {
 		r.Fresh, r.TTL = r.TTL, entry.AddTTL(r.TTL, call.stale)
 	}
 	if call.tagsFrom != nil {
-		r.Tags, r.Err = call.tagsOf(call.c, *v)
+		r.Tags, r.Err = call.tagsOf(call.c, v)
 		r.Tags = slices.DeleteFunc(r.Tags, func(tag string) bool { return slices.Contains(call.tags, tag) })
 	}
 	if r.Err == nil {
-		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], *v)
+		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], v)
 		r.Value = *buffer
 	}
 	r.Outcome = load.Loaded

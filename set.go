@@ -28,7 +28,7 @@ func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duratio
 		return c.observe(ctx, start, "set", key, Done, nil)
 	}
 	var w pendingWrite
-	prepareOne(c, &w, key, v, ttl, opts)
+	prepareOne(c, &w, key, &v, ttl, opts)
 	err := c.set(ctx, &w)
 	buffers.Put(w.buffer)
 	return c.finish(ctx, start, "set", key, Done, err)
@@ -54,7 +54,7 @@ func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time
 		writes = writes[:len(chunk)]
 		for i, name := range chunk {
 			writes[i] = pendingWrite{name: name, hash: c.hash(name), buffer: buffers.Get().(*[]byte), err: invalid}
-			s.prepare(c, &writes[i], values[name], ttl)
+			s.prepare(c, &writes[i], new(values[name]), ttl)
 		}
 		c.store.Each(len(writes), func(i int) { writes[i].err = c.set(ctx, &writes[i]) })
 		for i := range writes {
@@ -69,7 +69,7 @@ func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time
 func Add[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duration, opts ...Option) (bool, error) {
 	start := c.startTime()
 	var w pendingWrite
-	prepareOne(c, &w, key, v, ttl, opts)
+	prepareOne(c, &w, key, &v, ttl, opts)
 	stored, err := c.add(ctx, &w)
 	buffers.Put(w.buffer)
 	return stored, c.finish(ctx, start, "add", key, Done, err)
@@ -88,10 +88,10 @@ type pendingWrite struct {
 }
 
 // prepareOne fills w for a call that writes one key. Its buffer is from the pool.
-func prepareOne[V any](c *Cache, w *pendingWrite, name string, v V, ttl time.Duration, opts []Option) {
+func prepareOne[V any](c *Cache, w *pendingWrite, name string, v *V, ttl time.Duration, opts []Option) {
 	w.name, w.hash = name, c.hash(name)
 	if c.table != nil {
-		c.table.Home(w.hash).Prefetch() // it arrives while the value is encoded
+		c.table.Prefetch(w.hash) // it arrives while the value is encoded
 	}
 	w.buffer = buffers.Get().(*[]byte)
 	var s settings[V]
@@ -103,7 +103,7 @@ func prepareOne[V any](c *Cache, w *pendingWrite, name string, v V, ttl time.Dur
 }
 
 // prepare is the part of a write that runs the caller's code.
-func (s *settings[V]) prepare(c *Cache, w *pendingWrite, v V, ttl time.Duration) {
+func (s *settings[V]) prepare(c *Cache, w *pendingWrite, v *V, ttl time.Duration) {
 	if !c.isValidName(w.name) || ttl < time.Millisecond {
 		w.err = cmp.Or(c.checkNames(w.name), checkDuration("the ttl", ttl))
 	}

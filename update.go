@@ -29,7 +29,7 @@ func Take[V any](ctx context.Context, c *Cache, key string, _ ...Option) (V, boo
 			if !r.HasValue() {
 				return true, nil
 			}
-			if v, err = decode(plan, &r); err == nil {
+			if err = decode(plan, &r, &v); err == nil {
 				taken, err = c.store.DeleteIf(ctx, c.key(store.Entries, key), store.IfVersion, r.Version)
 			}
 			return taken, err
@@ -63,7 +63,7 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 	err := c.retry(ctx, key, func(r entry.Record) (done bool, err error) {
 		var old V
 		if r.HasValue() {
-			if old, err = decode(plan, &r); err != nil {
+			if err = decode(plan, &r, &old); err != nil {
 				return false, err
 			}
 		}
@@ -71,7 +71,7 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 			return true, nil
 		}
 		w := pendingWrite{name: key, hash: c.hash(key), buffer: buffer}
-		s.prepare(c, &w, v, ttl)
+		s.prepare(c, &w, &v, ttl)
 		return c.replace(ctx, &r, &w)
 	})
 	if err = cmp.Or(changeErr, c.fail("update", key, err)); err != nil {

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"sync/atomic"
-
-	"github.com/larder/larder/internal/cpu"
-)
+import "github.com/larder/larder/internal/cpu"
 
 // Event is something that Counters counts.
 type Event uint8
@@ -22,18 +18,10 @@ const (
 
 // Counters counts events. It holds no pointers, so it can live in shared
 // memory, and each running goroutine mostly has a cache line of it to itself.
-type Counters struct {
-	stripes [cpu.Stripes][8]atomic.Uint64
-}
+type Counters struct{ counts cpu.Striped }
 
 // Count records one event.
-func (c *Counters) Count(e Event) { c.stripes[cpu.Stripe()][e].Add(1) }
+func (c *Counters) Count(e Event) { c.counts.Add(uint8(e)) }
 
 // Total returns how often an event has happened.
-func (c *Counters) Total(e Event) uint64 {
-	var total uint64
-	for i := range c.stripes {
-		total += c.stripes[i][e].Load()
-	}
-	return total
-}
+func (c *Counters) Total(e Event) uint64 { return c.counts.Total(uint8(e)) }

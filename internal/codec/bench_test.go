@@ -47,7 +47,7 @@ func BenchmarkRates(b *testing.B)  { bench(b, manyRates()) }
 
 func bench[V any](b *testing.B, v V) {
 	c := For[V](nil)
-	data, format, _ := c.Append(nil, v)
+	data, format, _ := c.Append(nil, &v)
 	run := func(name string, op func() error) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
@@ -58,8 +58,8 @@ func bench[V any](b *testing.B, v V) {
 			}
 		})
 	}
-	run("Append", func() error { _, _, err := c.Append(data[:0], v); return err })
-	run("Decode", func() error { _, err := c.Decode(data, format, 0); return err })
-	run("Copy", func() error { c.Copy(&v); return nil })
+	run("Append", func() error { _, _, err := c.Append(data[:0], &v); return err })
+	run("Decode", func() error { return c.Decode(new(V), data, format, 0) })
+	run("Copy", func() error { c.Detach(new(v)); return nil })
 	run("Footprint", func() error { c.Footprint(&v); return nil })
 }

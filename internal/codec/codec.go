@@ -39,7 +39,7 @@ func For[V any](r *Registry) *Plan[V] {
 		r = noCodecs
 	}
 	t := reflect.TypeFor[V]()
-	first := &r.firsts[reflect.ValueOf(t).Pointer()/32%uintptr(len(r.firsts))]
+	first := &r.firsts[descriptorOf(t).number()/32%uintptr(len(r.firsts))]
 	if plan := first.Load(); plan != nil {
 		if p, ok := (*plan).(*Plan[V]); ok {
 			return p
@@ -66,27 +66,27 @@ func (p *Plan[V]) Shape() uint64 { return p.shape }
 // appended, and so whether a V that was appended can stand in for its decoding.
 func (p *Plan[V]) Verbatim() bool { return p.err == nil && !p.root.mutable && !p.rebuilds }
 
-// Append appends the stored form of v to dst. Its error wraps ErrUnsupported.
-func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
-	if p.root.leastSize(addressOf(&v)) > p.registry.maxSize {
+// Append appends the stored form of *v to dst. Its error wraps ErrUnsupported.
+func (p *Plan[V]) Append(dst []byte, v *V) ([]byte, store.Format, error) {
+	if p.root.leastSize(addressOf(v)) > p.registry.maxSize {
 		return dst, 0, fmt.Errorf("%w: %w", ErrUnsupported, p.registry.tooLarge)
 	}
 	switch raw := any(v).(type) {
-	case []byte:
-		if raw == nil {
+	case *[]byte:
+		if *raw == nil {
 			return dst, store.NilBytes, nil
 		}
-		return append(dst, raw...), store.Bytes, nil
-	case string:
-		return append(dst, raw...), store.String, nil
-	case Raw:
+		return append(dst, *raw...), store.Bytes, nil
+	case *string:
+		return append(dst, *raw...), store.String, nil
+	case *Raw:
 		return append(dst, raw.Data...), raw.Format, nil
 	}
 	if p.err != nil {
 		return dst, 0, p.err
 	}
 	spare := p.spare.Get().(*V)
-	*spare = v
+	*spare = *v
 	data, format, err := p.write(dst, addressOf(spare))
 	*spare = *new(V)
 	p.spare.Put(spare)
@@ -96,23 +96,26 @@ func (p *Plan[V]) Append(dst []byte, v V) ([]byte, store.Format, error) {
 	return data, format, nil
 }
 
-// Decode builds a V that shares no memory with data. jsonShape comes from entry
-// metadata 1, or is 0. Its error wraps store.ErrWrongType, or is that of Err.
-func (p *Plan[V]) Decode(data []byte, format store.Format, jsonShape uint64) (v V, err error) {
-	if raw, ok := any(&v).(*Raw); ok {
+// Decode sets *v to a value that shares no memory with data, or to zero if it fails.
+// jsonShape comes from entry metadata 1, or is 0. Its error wraps store.ErrWrongType,
+// or is that of Err.
+func (p *Plan[V]) Decode(v *V, data []byte, format store.Format, jsonShape uint64) error {
+	*v = *new(V)
+	if raw, ok := any(v).(*Raw); ok {
 		*raw = Raw{slices.Clone(data), format}
-		return v, nil
+		return nil
 	}
-	if p.err != nil || setRaw(&v, data, format) {
-		return v, p.err
+	if p.err != nil || setRaw(v, data, format) {
+		return p.err
 	}
 	if format == store.JSON && jsonShape != 0 && p.jsonShape() != 0 && jsonShape != p.jsonShape() {
-		return v, fmt.Errorf("%w: written from structs whose fields differ from those of %v", store.ErrWrongType, p.root.typ)
+		return fmt.Errorf("%w: written from structs whose fields differ from those of %v", store.ErrWrongType, p.root.typ)
 	}
-	if err = p.read(data, format, addressOf(&v)); err != nil {
-		return *new(V), fmt.Errorf("%w: %w", store.ErrWrongType, at(p.root.typ.String(), err))
+	if err := p.read(data, format, addressOf(v)); err != nil {
+		*v = *new(V)
+		return fmt.Errorf("%w: %w", store.ErrWrongType, at(p.root.typ.String(), err))
 	}
-	return v, nil
+	return nil
 }
 
 // setRaw reports whether data is raw and into takes it as it is, and sets it if so.

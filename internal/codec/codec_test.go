@@ -44,12 +44,17 @@ var withMessages = must(NewRegistry([]Codec{messageCodec()}, MaxSize))
 
 // convert stores v and reads it as an R.
 func convert[R, V any](v V) (R, error) {
-	data, format, err := For[V](withMessages).Append(nil, v)
+	data, format, err := For[V](withMessages).Append(nil, &v)
 	if err != nil {
 		return *new(R), err
 	}
 	defer clear(data)
-	return For[R](withMessages).Decode(data, format, 0)
+	return decode(For[R](withMessages), data, format, 0)
+}
+
+func decode[V any](p *Plan[V], data []byte, format store.Format, jsonShape uint64) (v V, err error) {
+	err = p.Decode(&v, data, format, jsonShape)
+	return v, err
 }
 
 func equal[V any](t rapid.TB, got, want V) {
@@ -81,7 +86,7 @@ func wrongType[R, V any](t *testing.T, v V) {
 }
 
 func refusal[V any](v V) error {
-	_, _, err := For[V](nil).Append(nil, v)
+	_, _, err := For[V](nil).Append(nil, &v)
 	return err
 }
 
@@ -217,7 +222,7 @@ func TestInterfacesHoldPlainData(t *testing.T) {
 }
 
 func TestIntegersAtTheTopAreDecimal(t *testing.T) {
-	data, format, _ := For[time.Duration](nil).Append([]byte("head"), -42)
+	data, format, _ := For[time.Duration](nil).Append([]byte("head"), new(time.Duration(-42)))
 	equal(t, Raw{data, format}, Raw{[]byte("head-42"), store.JSON})
 	readsAs(t, any(uint8(7)), Raw{[]byte("7"), store.JSON})
 	readsAs(t, Raw{[]byte("7"), store.JSON}, 7.0)
@@ -238,8 +243,8 @@ func TestCodecComesFirstAtAnyDepth(t *testing.T) {
 	upper := must(NewRegistry([]Codec{NewCodec(
 		func(b *Base) ([]byte, error) { return []byte(b.Note), nil },
 		func(data []byte, b *Base) error { b.Note = strings.ToUpper(string(data)); return nil })}, MaxSize))
-	data, format, _ := For[[]Base](upper).Append(nil, []Base{{Note: "a"}})
-	equal(t, must(For[[]Base](upper).Decode(data, format, 0)), []Base{{Note: "A"}})
+	data, format, _ := For[[]Base](upper).Append(nil, &[]Base{{Note: "a"}})
+	equal(t, must(decode(For[[]Base](upper), data, format, 0)), []Base{{Note: "A"}})
 	wrongType[[]Base](t, Raw{data, format})
 	wrongType[[]message](t, Raw{data, format})
 }
@@ -359,7 +364,7 @@ func refusedEarly[V any](t *testing.T, v V) {
 	t.Helper()
 	p := For[V](must(NewRegistry(nil, 1<<10)))
 	before := allocatedBytes()
-	_, _, err := p.Append(nil, v)
+	_, _, err := p.Append(nil, &v)
 	if used := allocatedBytes() - before; !errors.Is(err, store.ErrValueTooLarge) || !errors.Is(err, ErrUnsupported) || used > 1<<20 {
 		t.Errorf("%T: %v, after %d bytes were allocated", v, err, used)
 	}
@@ -434,8 +439,8 @@ func TestFlatValuesStayOffTheHeap(t *testing.T) {
 	in, buffer := point{1, 2, time.Now()}, make([]byte, 0, 100)
 	equal(t, testing.AllocsPerRun(100, func() {
 		p := For[point](nil)
-		data, format, _ := p.Append(buffer, in)
-		out := must(p.Decode(data, format, 0))
-		p.Copy(&out)
+		data, format, _ := p.Append(buffer, &in)
+		out := must(decode(p, data, format, 0))
+		p.Detach(&out)
 	}), 0)
 }

@@ -14,7 +14,7 @@ type Sharing uint8
 const (
 	// Immutable values hold no mutable reference: assignment copies them.
 	Immutable Sharing = iota
-	// Copyable values need [Plan.Copy].
+	// Copyable values need [Plan.Detach].
 	Copyable
 	// Opaque values hold state that only their own unmarshaler can rebuild.
 	Opaque
@@ -31,14 +31,9 @@ func (p *Plan[V]) Sharing(format store.Format) Sharing {
 	return Immutable
 }
 
-// Copy returns a deep copy of *v, which must come from Decode and not be Opaque.
-func (p *Plan[V]) Copy(v *V) V {
-	out := *v
-	if p.root.mutable {
-		p.root.detach(addressOf(&out))
-	}
-	return out
-}
+// Detach makes the shallow copy *v a deep one. The original must come from Decode
+// and not be Opaque.
+func (p *Plan[V]) Detach(v *V) { p.root.detachEach(addressOf(v), 1) }
 
 // detach replaces all that the mutable value at a refers to with copies. It
 // lets a escape nowhere, so that the copy can stay on the caller's stack.
@@ -64,14 +59,9 @@ func (p *plan) detach(a address) {
 	case p.kind == reflect.Map:
 		*as[address](a) = p.cloneAnyMap(*as[address](a))
 	case p.kind == reflect.Pointer:
-		out := reflect.New(p.elem.typ)
-		out.Elem().Set(p.elem.view(*as[address](a)))
-		p.elem.detachEach(targetOf(out), 1)
-		*as[address](a) = targetOf(out)
-	case p.elem.kind == reflect.String:
-		*as[[]string](a) = slices.Clone(*as[[]string](a))
+		*as[address](a) = p.elem.clone(slice{*as[address](a), 1, 1}).data
 	default:
-		*as[slice](a) = p.cloneSlice(*as[slice](a))
+		*as[slice](a) = p.elem.clone(*as[slice](a))
 	}
 }
 
@@ -81,16 +71,10 @@ func (p *plan) detachEach(first address, n int) {
 	}
 }
 
-func (p *plan) cloneSlice(old slice) (out slice) {
-	if old.len == 0 {
-		return slice{data: old.data} // Appends to two copies must not meet in spare capacity.
-	}
-	// Growing a nil slice takes one allocation, where MakeSlice takes two.
-	v := p.view(addressOf(&out))
-	v.Grow(old.len)
-	out.len = old.len
-	reflect.Copy(v, p.view(addressOf(&old)))
-	p.elem.detachEach(out.data, out.len)
+// clone returns a deep copy of a slice of p's type.
+func (p *plan) clone(old slice) slice {
+	out := p.grown(old, old.len)
+	p.detachEach(out.data, out.len)
 	return out
 }
 

@@ -96,7 +96,8 @@ func wreck(v reflect.Value) {
 func copiesApart[V any](t *testing.T, v V) {
 	t.Helper()
 	kept := must(convert[V](v))
-	dup := For[V](nil).Copy(&kept)
+	dup := kept
+	For[V](nil).Detach(&dup)
 	equal(t, dup, v)
 	wreck(reflect.ValueOf(&dup))
 	equal(t, kept, v)

@@ -56,9 +56,7 @@ func (d *decoder) read(b []byte, p *plan, a address, depth int) (rest []byte, er
 			return readExactFloat(b, p.view(a))
 		}
 	case reflect.String:
-		var text []byte
-		text, rest, err = msgp.ReadStringZC(b)
-		*as[string](a) = d.newString(text, len(rest))
+		return d.readString(b, as[string](a))
 	case reflect.Struct:
 		return d.readStruct(b, p, a, depth+1)
 	case reflect.Interface:
@@ -81,7 +79,7 @@ func (d *decoder) readOther(b []byte, p *plan, a address, depth int) (_ []byte, 
 		// What was built stays where it is, since it may point to itself.
 		*as[address](a), err = p.elem.unmarshal(tag, payload)
 	case p.kind == reflect.Pointer:
-		*as[address](a) = targetOf(reflect.New(p.elem.typ))
+		*as[address](a) = p.elem.grown(slice{}, 1).data
 		if tag != tagPointer {
 			return d.read(b, p.elem, *as[address](a), depth)
 		}
@@ -137,17 +135,23 @@ func readExactFloat(b []byte, v reflect.Value) ([]byte, error) {
 	return fitting(rest, err == nil && exact && v.Float() == f)
 }
 
-// newString copies text, after which the data has the given bytes left.
-func (d *decoder) newString(text []byte, left int) string {
+func (d *decoder) readString(b []byte, s *string) (rest []byte, err error) {
+	var text []byte
+	if len(b) > maxFixstr && b[0]&^maxFixstr == fixstr {
+		text, rest = b[1:1+b[0]&maxFixstr], b[1+b[0]&maxFixstr:]
+	} else if text, rest, err = msgp.ReadStringZC(b); err != nil {
+		return nil, errMisfit
+	}
 	if len(text) == 0 || len(text) > chunkSize/4 {
-		return string(text)
+		*s = string(text)
+		return rest, nil
 	}
 	if len(text) > len(d.chunk)-d.used {
-		d.chunk, d.used = make([]byte, min(chunkSize, len(text)+left)), 0
+		d.chunk, d.used = make([]byte, min(chunkSize, len(text)+len(rest))), 0
 	}
-	room := d.chunk[d.used:]
+	*s = copyString(d.chunk[d.used:], text)
 	d.used += len(text)
-	return copyString(room, text)
+	return rest, nil
 }
 
 // length checks the header of an array or a map. All lengths come out of one
@@ -176,8 +180,7 @@ func (d *decoder) readList(b []byte, p *plan, a address, depth int) ([]byte, err
 	list := p.elements(a)
 	for i := range n {
 		if i == list.len {
-			p.view(a).Grow(room(b, n-i, p.elem.size))
-			as[slice](a).len = min(n, as[slice](a).cap)
+			*as[slice](a) = p.elem.grown(list, min(n, 2*i+room(b, n-i, p.elem.size)))
 			list = p.elements(a)
 		}
 		if b, err = d.read(b, p.elem, p.elem.nth(list.data, i), depth); err != nil {
@@ -240,19 +243,17 @@ func (d *decoder) readStruct(b []byte, p *plan, a address, depth int) ([]byte, e
 	}
 	// Most entries have just the reader's fields, in the reader's order.
 	done := 0
-	for _, f := range p.fields {
-		if p.embeds || done == n || len(b) < len(f.packed) || string(b[:len(f.packed)]) != f.packed {
+	for _, f := range p.fields[:min(n, p.direct)] {
+		if !f.packed.begins(b) {
 			break
 		}
-		b = b[len(f.packed):]
+		b = b[len(f.packed.text):]
 		// Sparing the commonest fields a call saves a tenth of the time.
 		switch f.kind {
 		case reflect.Int64:
 			*as[int64](a.plus(f.offset)), b, err = msgp.ReadInt64Bytes(b)
 		case reflect.String:
-			var text []byte
-			text, b, err = msgp.ReadStringZC(b)
-			*as[string](a.plus(f.offset)) = d.newString(text, len(b))
+			b, err = d.readString(b, as[string](a.plus(f.offset)))
 		default:
 			b, err = d.read(b, f.plan, a.plus(f.offset), depth)
 		}

@@ -110,7 +110,7 @@ func TestJSONEntriesAreReadThroughTheirUnmarshalers(t *testing.T) {
 	wrongType[any](t, fromJSON("1e999"))
 	wrongType[positive](t, fromJSON(`""`))
 	wrongType[Base](t, []byte("{}"))
-	if _, err := For[box[int]](nil).Decode([]byte(`{"X":1}`), store.JSON, For[Base](nil).jsonShape()); !errors.Is(err, store.ErrWrongType) {
+	if _, err := decode(For[box[int]](nil), []byte(`{"X":1}`), store.JSON, For[Base](nil).jsonShape()); !errors.Is(err, store.ErrWrongType) {
 		t.Errorf("an entry of another shape: %v", err)
 	}
 }

@@ -71,8 +71,9 @@ func widened(v any) any {
 
 // readName reads a map's key. One that is no string becomes its JSON.
 func (d *decoder) readName(b []byte, depth int) (string, []byte, error) {
-	if text, rest, err := msgp.ReadStringZC(b); err == nil {
-		return d.newString(text, len(rest)), rest, nil
+	var name string
+	if rest, err := d.readString(b, &name); err == nil {
+		return name, rest, nil
 	}
 	if d.inKey || msgp.NextType(b) == msgp.StrType {
 		return "", nil, errDamaged // No key holds a map, and each level would double the escapes.

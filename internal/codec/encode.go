@@ -106,7 +106,12 @@ func (e *encoder) writeList(b []byte, p *plan, a address, depth int) (_ []byte, 
 	list := p.elements(a)
 	b = msgp.AppendArrayHeader(b, uint32(list.len))
 	for i := range list.len {
-		if b, err = e.write(b, p.elem, p.elem.nth(list.data, i), depth); err != nil {
+		if p.elem.kind == reflect.Struct && depth < trackFrom && len(b) < e.end {
+			b, err = e.writeStruct(b, p.elem, p.elem.nth(list.data, i), depth+1) // as write would, two calls sooner
+		} else {
+			b, err = e.write(b, p.elem, p.elem.nth(list.data, i), depth)
+		}
+		if err != nil {
 			return nil, at(fmt.Sprintf("[%d]", i), err)
 		}
 	}
@@ -159,18 +164,18 @@ func (e *encoder) writeEntry(b []byte, p *plan, key, elem address, depth int) (_
 
 func (e *encoder) writeStruct(b []byte, p *plan, a address, depth int) (_ []byte, err error) {
 	fields := p.fields
-	if p.embeds {
+	if p.direct < len(fields) {
 		fields = p.stored(p.view(a))
 	}
 	b = msgp.AppendMapHeader(b, uint32(len(fields)))
 	for _, f := range fields {
-		b = append(b, f.packed...)
+		b = f.packed.appendTo(b)
 		// Sparing the commonest fields a call saves a fifth of the time.
 		switch a := p.locate(f, a); {
 		case f.kind == reflect.Int64:
 			b = msgp.AppendInt64(b, *as[int64](a))
-		case f.kind == reflect.String && len(*as[string](a)) <= e.end-len(b):
-			b = msgp.AppendString(b, *as[string](a))
+		case f.kind == reflect.String && len(*as[string](a)) <= maxFixstr:
+			b = append(append(b, fixstr|byte(len(*as[string](a)))), *as[string](a)...)
 		default:
 			if b, err = e.write(b, f.plan, a, depth); err != nil {
 				return nil, at(f.path, err)

@@ -7,15 +7,13 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/tinylib/msgp/msgp"
 )
 
 // A field is one member of a stored struct.
 type field struct {
 	*plan
 	name     string
-	packed   string // the name as it is stored
+	packed   packedName
 	path     string // in Go, such as ".Model.ID"
 	index    []int
 	offset   uintptr // unless it is indirect
@@ -69,9 +67,11 @@ func (t *tree) addFields(p *plan) {
 		if slices.ContainsFunc(p.fields, func(g *field) bool { return g != f && (g.name == f.name && g.rank <= f.rank || g.path == f.name) }) {
 			name = f.path
 		}
-		f.packed = string(msgp.AppendString(nil, name))
+		f.packed = packName(name)
 		p.byName[name] = i
-		p.embeds = p.embeds || f.indirect
+		if p.direct == i && f.covers == 0 {
+			p.direct++
+		}
 		if f.mutable && !f.indirect {
 			p.parts = append(p.parts, f)
 		}

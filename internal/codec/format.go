@@ -26,6 +26,8 @@ const (
 	tagJSON   = 'J'
 
 	ext8, ext32 = 0xc7, 0xc9 // MessagePack's headers of an extension
+
+	fixstr, maxFixstr = 0xa0, 31 // and of a short string, whose length is added to it
 )
 
 // These are the payloads of tagTypedNil, and what each is read as.

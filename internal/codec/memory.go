@@ -56,23 +56,41 @@ func (p *plan) leastSize(a address) int {
 	return p.len
 }
 
-// view returns the value at a.
-func (p *plan) view(a address) reflect.Value { return valueAt(p.nilPointer, a) }
-
-// sliceView returns s as a slice of p's type.
-func (p *plan) sliceView(s *slice) reflect.Value { return valueAt(p.nilSlice, addressOf(s)) }
-
-// valueAt is reflect.NewAt without the search for the pointer type, which is that of
-// nilPointer: it builds an interface from its two words, a type and a pointer.
-func valueAt(nilPointer any, a address) reflect.Value {
-	words := [2]address{as[[2]address](addressOf(&nilPointer))[0], a}
+// view returns the value at a. It is reflect.NewAt without the search for the pointer
+// type: it builds an interface from its two words, a type and a pointer.
+func (p *plan) view(a address) reflect.Value {
+	words := [2]address{as[[2]address](addressOf(&p.nilPointer))[0], a}
 	return reflect.ValueOf(*as[any](addressOf(&words))).Elem()
+}
+
+// descriptorOf returns the runtime's description of t, which is all that a
+// reflect.Type holds.
+func descriptorOf(t reflect.Type) address { return as[[2]address](addressOf(&t))[1] }
+
+func (a address) number() uintptr { return uintptr(a.pointer) }
+
+// grown returns a new slice of n elements of p's type, which begins with those of old.
+func (p *plan) grown(old slice, n int) slice {
+	s := slice{address{newArray(p.descriptor.pointer, n)}, n, n}
+	copySlice(p.descriptor.pointer, s, old)
+	return s
 }
 
 // assign copies one value. Unlike reflect.Value.Set, it lets dst stay on the stack.
 func (p *plan) assign(dst, src address) {
-	reflect.Copy(p.sliceView(&slice{dst, 1, 1}), p.sliceView(&slice{src, 1, 1}))
+	copySlice(p.descriptor.pointer, slice{dst, 1, 1}, slice{src, 1, 1})
 }
+
+// These are make and copy for a type that is known only at run time. Through
+// reflect.Value they take twice as long. The runtime has promised to keep them:
+// see go.dev/issue/67401.
+
+//go:linkname newArray reflect.unsafe_NewArray
+func newArray(descriptor unsafe.Pointer, n int) unsafe.Pointer
+
+//go:linkname copySlice reflect.typedslicecopy
+//go:noescape
+func copySlice(descriptor unsafe.Pointer, dst, src slice) int
 
 // exposed returns the addressable v with full access, even if it is an unexported field.
 func exposed(v reflect.Value) reflect.Value {

@@ -47,7 +47,7 @@ type plan struct {
 	kind       reflect.Kind
 	size       uintptr
 	nilPointer any // a nil *typ, for view
-	nilSlice   any // a nil *[]typ, for sliceView
+	descriptor address
 	nilable    bool
 	hasLen     bool // It is stored as a string or a slice.
 	mutable    bool // It holds references, so a copy must be deep.
@@ -59,8 +59,8 @@ type plan struct {
 
 	fields []*field // a struct's, with those of embedded structs
 	byName map[string]int
-	embeds bool     // Some fields lie behind embedded pointers.
-	parts  []*field // the mutable fields that do not
+	direct int      // how many come before the first embedded pointer that promotes any
+	parts  []*field // the mutable fields that lie behind no such pointer
 
 	marshalers  []marshaler
 	fingerprint []byte
@@ -70,7 +70,7 @@ func newPlan(t reflect.Type, key, elem *plan) *plan {
 	k := t.Kind()
 	p := &plan{
 		typ: t, kind: k, size: t.Size(), nilPointer: reflect.Zero(reflect.PointerTo(t)).Interface(),
-		nilSlice: reflect.Zero(reflect.PointerTo(reflect.SliceOf(t))).Interface(), key: key, elem: elem,
+		descriptor: descriptorOf(t), key: key, elem: elem,
 		nilable: nilable(k), hasLen: k == reflect.String || k == reflect.Slice, mutable: !flat(t, true),
 	}
 	if k == reflect.Int && p.size == 8 {

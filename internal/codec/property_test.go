@@ -163,7 +163,7 @@ func FuzzDecode(f *testing.F) {
 func decodes[V any](t *testing.T, data []byte, format store.Format) {
 	p := For[V](withMessages)
 	before := allocatedBytes()
-	v, err := p.Decode(data, format, 0)
+	v, err := decode(p, data, format, 0)
 	used := allocatedBytes() - before
 	if err != nil && !errors.Is(err, store.ErrWrongType) {
 		t.Errorf("%T: %v", v, err)

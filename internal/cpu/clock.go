@@ -37,11 +37,8 @@ func (c *Clock) Far(tick uint64, deadline int64) bool {
 	return tick-c.tick.Load() < window && c.nanos.Load()+int64(Lag) < deadline
 }
 
-// Within is Far, and also reports that the time was no earlier than from.
-func (c *Clock) Within(tick uint64, from, deadline int64) bool {
-	isRecent, now := tick-c.tick.Load() < window, c.nanos.Load()
-	return isRecent && now >= from && now+int64(Lag) < deadline
-}
+// Last returns the last real reading. It is recent if Far has just reported true.
+func (c *Clock) Last() int64 { return c.nanos.Load() }
 
 func (c *Clock) update(tick uint64) int64 {
 	if window == 0 || !c.updating.CompareAndSwap(false, true) {

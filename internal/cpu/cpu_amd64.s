@@ -18,3 +18,11 @@ TEXT ·Prefetch(SB), NOSPLIT|NOFRAME, $0-8
 	MOVQ       p+0(FP), AX
 	PREFETCHT0 (AX)
 	RET
+
+// func PrefetchThree(p unsafe.Pointer)
+TEXT ·PrefetchThree(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ       p+0(FP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	RET

@@ -22,3 +22,8 @@ func Relax()
 //
 //go:noescape
 func Prefetch(p unsafe.Pointer)
+
+// PrefetchThree is Prefetch for three cache lines in a row, which need not exist.
+//
+//go:noescape
+func PrefetchThree(p unsafe.Pointer)

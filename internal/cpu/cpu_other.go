@@ -25,3 +25,6 @@ func Relax() { Fence() }
 
 // Prefetch does nothing on this processor.
 func Prefetch(unsafe.Pointer) {}
+
+// PrefetchThree does nothing on this processor.
+func PrefetchThree(unsafe.Pointer) {}

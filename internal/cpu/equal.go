@@ -1,24 +1,18 @@
 package cpu
 
-import (
-	"encoding/binary"
-	"unsafe"
-)
+import "unsafe"
 
 // Equal is a == b. Go compares in a loop, whose end the processor mispredicts
 // when keys vary in length. For the usual lengths, this compares three windows
-// that may overlap, with no branch.
+// that may overlap. It is small enough to inline.
 func Equal(a, b string) bool {
-	last := len(a) - 16
-	if len(a) != len(b) || last < 0 || last > 32 {
+	type window [16]byte
+	last := uint(len(a) - 16)
+	if len(a) != len(b) || last > 32 {
 		return a == b
 	}
-	return differ(a, b, 0)|differ(a, b, last/2)|differ(a, b, last) == 0
-}
-
-func differ(a, b string, at int) uint64 {
-	x := (*[16]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(a)), at))
-	y := (*[16]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(b)), at))
-	word := binary.LittleEndian
-	return (word.Uint64(x[:8]) ^ word.Uint64(y[:8])) | (word.Uint64(x[8:]) ^ word.Uint64(y[8:]))
+	x, y := unsafe.Pointer(unsafe.StringData(a)), unsafe.Pointer(unsafe.StringData(b))
+	return *(*window)(x) == *(*window)(y) &&
+		*(*window)(unsafe.Add(x, last/2)) == *(*window)(unsafe.Add(y, last/2)) &&
+		*(*window)(unsafe.Add(x, last)) == *(*window)(unsafe.Add(y, last))
 }

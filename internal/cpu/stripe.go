@@ -4,26 +4,44 @@ package cpu
 
 import (
 	"math/rand/v2"
+	"sync/atomic"
 	_ "unsafe" // for linkname
 )
 
-// Stripes is above any value that Stripe returns.
-const Stripes = 64
+const stripes = 64
 
-// offset tells apart processes, which all number their Ps from 0.
-var offset = rand.Uint32N(Stripes)
+// Striped is eight counts, each spread over cache lines so that goroutines which
+// run at the same time write to different ones. It holds no pointers.
+type Striped [stripes][8]atomic.Uint64
 
-// Stripe returns a number that follows the scheduler's P, so goroutines that run
-// at the same time get different ones, and a new goroutine finds its stripe in
-// the processor's cache. The stride keeps Ps off adjacent cache lines, which
+// stripeOf has the stripe of each P. A random offset tells apart processes, which
+// all number their Ps from 0. The stride keeps Ps off adjacent cache lines, which
 // some processors fetch in pairs.
 //
 // The first pair is left out. Go checks the counters' pointer for nil by reading
 // their first line, so a write there would slow every other P.
-func Stripe() uint32 {
+var stripeOf = func() (of [256]uint8) {
+	offset := rand.N(stripes)
+	for p := range of {
+		of[p] = uint8(2 + (p*3+offset)%(stripes-2))
+	}
+	return of
+}()
+
+// Add adds one to count i. The stripe follows the scheduler's P, so a new goroutine
+// finds it in the processor's cache.
+func (s *Striped) Add(i uint8) {
 	p := procPin()
 	procUnpin()
-	return 2 + (uint32(p)*3+offset)%(Stripes-2)
+	s[stripeOf[uint8(p)]%stripes][i%8].Add(1)
+}
+
+// Total returns count i.
+func (s *Striped) Total(i uint8) (total uint64) {
+	for stripe := range s {
+		total += s[stripe][i].Load()
+	}
+	return total
 }
 
 // The runtime has promised to keep these two: see go.dev/issue/67401.

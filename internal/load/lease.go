@@ -223,7 +223,7 @@ func (op *Op) startRenewal(ctx context.Context) {
 	first := time.AfterFunc(term/3, func() {
 		s := op.group.Store
 		for {
-			left := limit - time.Since(op.begun)
+			left := limit - op.begun.Elapsed()
 			if left < time.Millisecond || op.group.Background.Closed() {
 				return
 			}
@@ -265,7 +265,7 @@ func (op *Op) lateTags(ctx context.Context, names []string, ttl time.Duration) (
 	}
 	// A store tells the time of a write only to within its tick and a round trip.
 	slack := 5*time.Millisecond + 2*time.Since(asked)
-	begun := store.Now().Add(-time.Since(op.begun) - slack)
+	begun := store.Now().Add(-op.begun.Elapsed() - slack)
 	for _, tag := range tags {
 		e, found, err := s.Peek(ctx, entry.TagKey(op.scope, tag.Name))
 		if err != nil || !found || e.Version != tag.Version || e.Written >= begun {

@@ -55,6 +55,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/store"
 )
@@ -93,7 +94,7 @@ type Op struct {
 
 	tags        []entry.Tag // their versions before the loader ran
 	anyTag      []entry.Tag // likewise for entry.AnyTag, if the call has LateTags
-	begun       time.Time   // when the loader could start
+	begun       cpu.Moment  // when the loader could start
 	stopRenewal func()
 	loader      *loaderContext
 
@@ -152,7 +153,7 @@ func (g *Group) Begin(ctx context.Context, call *Call, keys []*Key) (*Op, error)
 	}
 	op.reportStoreError()
 	op.led = slices.DeleteFunc(op.led, func(f *attempt) bool { return f.Data.state == finished })
-	op.begun = g.Clock.Now()
+	op.begun = cpu.Now()
 	op.startRenewal(ctx)
 	begun = true
 	return op, nil
@@ -177,7 +178,7 @@ func (op *Op) run(ctx context.Context, loader Loader) error {
 func (op *Op) Commit(ctx context.Context, results []Result) {
 	op.endLoader()
 	ctx = WithoutCancel(ctx)
-	took := time.Since(op.begun)
+	took := op.begun.Elapsed()
 	var longest time.Duration
 	for i, f := range op.led {
 		r := &results[i]
@@ -337,7 +338,7 @@ func (op *Op) reportStoreError() {
 
 func (op *Op) notify(ctx context.Context, f *attempt, err error) {
 	if op.call.OnRun != nil && holdsLease(f) {
-		op.call.OnRun(WithoutCancel(ctx), op.group.Store, f.Key, time.Since(op.begun), err)
+		op.call.OnRun(WithoutCancel(ctx), op.group.Store, f.Key, op.begun.Elapsed(), err)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/internal/flight"
 	"github.com/larder/larder/store"
@@ -21,7 +20,6 @@ type Config struct {
 	LoadTimeout time.Duration
 	Counters    *store.Counters
 	Background  *Background
-	Clock       *cpu.Stopwatch
 
 	// Report hears the errors that have no caller to return to.
 	Report func(op string, key store.Key, err error)

@@ -22,13 +22,14 @@ type Entry struct {
 	// store can tell. From FastFrom until FastUntil it also needs no refresh.
 	ValidUntil, FastFrom, FastUntil store.Instant
 
+	hash              uint64
 	scopeLen, nameLen uint16
 	Sharing           codec.Sharing
 	HasOthers         bool // spares a hit a look at the details
 
 	used atomic.Bool // it was asked for since the memo's hand last passed
 
-	// The scope and then the name lie in shortKey if they fit, and else in longKey.
+	// The name and then the scope lie here as far as they fit, and else in the details.
 	shortKey [52]byte
 
 	*details
@@ -38,13 +39,13 @@ type Entry struct {
 // processor's cache.
 type details struct {
 	Info
-	longKey string
+	longName   string
+	wholeScope store.Scope
 
 	// others are the stamps of the entry's tags, and for a variant those of the
 	// key's own entry.
 	others []slot.Stamp
 
-	hash uint64
 	cost int
 }
 
@@ -60,7 +61,7 @@ type Info struct {
 }
 
 // New returns an entry for v, whose exported fields the caller sets.
-func New[V any](hash uint64, scope, name string, v V, plan *codec.Plan[V], tags []entry.Tag) *Entry {
+func New[V any](hash uint64, scope store.Scope, name string, v V, plan *codec.Plan[V], tags []entry.Tag) *Entry {
 	e := allocate(hash, scope, name, v)
 	e.cost = plan.Footprint(e.Value.(*V)) + overhead + len(scope) + len(name)
 	for _, tag := range tags {
@@ -71,7 +72,7 @@ func New[V any](hash uint64, scope, name string, v V, plan *codec.Plan[V], tags 
 
 // Again is New for the key and the value of e, which must be a V.
 func Again[V any](e *Entry) *Entry {
-	again := allocate(e.hash, e.key()[:e.scopeLen], e.key()[e.scopeLen:], *e.Value.(*V))
+	again := allocate(e.hash, e.scope(), e.Name(), *e.Value.(*V))
 	again.cost = e.cost
 	return again
 }
@@ -81,28 +82,48 @@ const (
 	tagOverhead = 2 * int(unsafe.Sizeof(entry.Tag{})+unsafe.Sizeof(slot.Stamp{}))
 )
 
-func allocate[V any](hash uint64, scope, name string, v V) *Entry {
+func allocate[V any](hash uint64, scope store.Scope, name string, v V) *Entry {
 	// One allocation keeps all that a hit reads in neighbouring cache lines.
 	whole := &struct {
 		value V
 		Entry
 	}{value: v}
 	e := &whole.Entry
-	e.details, e.Value = &details{hash: hash}, &whole.value
+	e.details, e.Value, e.hash = new(details), &whole.value, hash
 	e.scopeLen, e.nameLen = uint16(len(scope)), uint16(len(name))
-	if len(scope)+len(name) <= len(e.shortKey) {
-		copy(e.shortKey[copy(e.shortKey[:], scope):], name)
-	} else {
-		e.longKey = strings.Clone(scope + name)
+	copy(e.shortKey[copy(e.shortKey[:], name):], scope)
+	if len(name) > len(e.shortKey) {
+		e.longName = strings.Clone(name)
 	}
+	e.wholeScope = scope
 	return e
 }
 
-func (e *Entry) key() string {
-	if n := int(e.scopeLen + e.nameLen); n <= len(e.shortKey) {
-		return unsafe.String(&e.shortKey[0], n)
+// Name returns the name of the entry's key.
+func (e *Entry) Name() string {
+	if int(e.nameLen) <= len(e.shortKey) {
+		return unsafe.String(&e.shortKey[0], e.nameLen)
 	}
-	return e.longKey
+	return e.longName
+}
+
+// IsIn reports whether the entry's key has the scope.
+func (e *Entry) IsIn(scope store.Scope) bool {
+	return int(e.scopeLen) == len(scope) && (scope == "" || e.scope() == scope)
+}
+
+func (e *Entry) scope() store.Scope {
+	if int(e.nameLen)+int(e.scopeLen) <= len(e.shortKey) {
+		return store.Scope(unsafe.String(&e.shortKey[0], e.nameLen+e.scopeLen)[e.nameLen:])
+	}
+	return e.wholeScope
+}
+
+// MarkUsed keeps the entry in the memo for another round.
+func (e *Entry) MarkUsed() {
+	if !e.used.Load() {
+		e.used.Store(true)
+	}
 }
 
 // SetOtherStamps gives the entry the stamps that must be valid beside its own.

@@ -69,18 +69,12 @@ func (m *Memo) Prefetch(hash uint64) { cpu.Prefetch(unsafe.Pointer(bucketOf(*m.b
 
 func bucketOf(buckets []bucket, hash uint64) *bucket { return &buckets[hash&uint64(len(buckets)-1)] }
 
-// Get returns a key's entry, valid or not, or nil.
-func (m *Memo) Get(hash uint64, scope, name string) *Entry {
+// Get returns the one entry that has the hash, valid or not, or nil. The caller
+// compares its key.
+func (m *Memo) Get(hash uint64) *Entry {
 	b := bucketOf(*m.buckets.Load(), hash)
 	for set := b.candidates(markOf(hash)); set != 0; set &= set - 1 {
-		e := b.entries[bits.TrailingZeros64(set)/8].Load()
-		if e == nil || int(e.scopeLen) != len(scope) {
-			continue
-		}
-		if key := e.key(); cpu.Equal(key[len(scope):], name) && (scope == "" || key[:len(scope)] == scope) {
-			if !e.used.Load() {
-				e.used.Store(true)
-			}
+		if e := b.entries[bits.TrailingZeros64(set)/8].Load(); e != nil && e.hash == hash {
 			return e
 		}
 	}

@@ -5,7 +5,6 @@ package slot
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/store"
@@ -58,9 +57,6 @@ const (
 	overflowMask = 1<<16 - 1
 	oneChange    = 1 << 16
 )
-
-// Prefetch starts to bring the bucket into the processor's cache.
-func (b *Bucket) Prefetch() { cpu.Prefetch(unsafe.Pointer(b)) }
 
 // Load returns the content of slot i.
 func (b *Bucket) Load(i int) Word { return Word(b.slots[i].Load()) }

@@ -27,7 +27,7 @@ func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint6
 	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
 	// By fields: a wide load of what was just stored in pieces would stall.
 	c.key.Space, c.key.Scope, c.key.Name = key.Space, key.Scope, key.Name
-	prefetch(&c.buckets[c.home(hash)]) // it arrives while we read the clock and take the lock
+	t.Fetch(hash) // it arrives while we read the clock and take the lock
 	if ttl >= 1000*cpu.Lag {
 		c.now = store.Instant(t.clock.Recent()) // the lag is under a thousandth of ttl
 	}

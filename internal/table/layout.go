@@ -1,6 +1,7 @@
 package table
 
 import (
+	"math"
 	"sync/atomic"
 	"unsafe"
 
@@ -139,6 +140,7 @@ func (t *Table) layOut(mem []byte) int {
 	t.pages = carve[page](c, int(t.header.Size/pageSize))
 	t.shards = make([]shard, t.header.Shards)
 	buckets, share := int(t.header.Buckets), t.header.rowsPerShard()
+	indexStart := c.used
 	for i := range t.shards {
 		t.shards[i] = shard{
 			t:          t,
@@ -156,8 +158,16 @@ func (t *Table) layOut(mem []byte) int {
 		for i := range t.shards {
 			t.shards[i].shardState = &states[i]
 		}
+		t.firstBucket = unsafe.Pointer(&t.shards[0].buckets[0])
+		t.shardStride = uint64(c.used-indexStart) / uint64(len(t.shards))
 	}
 	return pages
+}
+
+// home returns the bucket where the search for a hash starts. The shards' indexes
+// are evenly spaced, so hot paths need not go through the shard.
+func (t *Table) home(hash uint64) *slot.Bucket {
+	return (*slot.Bucket)(unsafe.Add(t.firstBucket, hash>>48*uint64(t.header.Shards)>>16*t.shardStride+hash&math.MaxUint32*uint64(t.header.Buckets)>>32*blockSize))
 }
 
 // record returns the header at an address. It panics if that is out of range.
@@ -178,7 +188,7 @@ func (t *Table) inPage(address uint32) (r *record, room int) {
 // bytes returns n bytes that start at an offset after the header. The caller
 // has checked that they are within the room that inPage gave.
 func (r *record) bytes(offset, n int) []byte {
-	return (*[pageSize]byte)(unsafe.Pointer(r))[recordSize+offset:][:n]
+	return (*[pageSize]byte)(unsafe.Add(unsafe.Pointer(r), recordSize+offset))[:n:n]
 }
 
 // text is bytes as a string.
@@ -187,6 +197,10 @@ func (r *record) text(offset, n int) string {
 }
 
 func prefetch[T any](p *T) { cpu.Prefetch(unsafe.Pointer(p)) }
+
+// prefetch starts to bring in the record's first blocks side by side. Otherwise
+// the later ones would wait for the lengths in the first. r may be nil.
+func (r *record) prefetch() { cpu.PrefetchThree(unsafe.Pointer(r)) }
 
 // text views bytes as a string, for as long as they do not change.
 func text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

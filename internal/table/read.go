@@ -28,11 +28,12 @@ func (t *Table) Read(key *store.Key, hash uint64, dst []byte, e *store.Entry) (s
 	return stamp, found, t.errEnded()
 }
 
-// Home returns the bucket where a search for the hash begins.
-func (t *Table) Home(hash uint64) *slot.Bucket {
-	s := t.shardOf(hash)
-	return &s.buckets[s.home(hash)]
-}
+// Prefetch starts to bring in the bucket where a search for the hash begins.
+func (t *Table) Prefetch(hash uint64) { prefetch(t.home(hash)) }
+
+// Fetch is Prefetch for a bucket that will be read within a hundred or so
+// instructions. It is a load whose result nothing waits for, so it costs no call.
+func (t *Table) Fetch(hash uint64) { t.home(hash).Load(0) }
 
 // PrefetchRecord starts to bring in the first blocks of the entry that is likely to
 // have the hash, side by side. It reports false if no entry has it.
@@ -42,10 +43,8 @@ func (t *Table) PrefetchRecord(hash uint64) bool {
 	if p == nowhere {
 		return false
 	}
-	for block := range uint32(3) {
-		r, _ := t.inPage(stamp.Word().Address() + block)
-		prefetch(r)
-	}
+	r, _ := t.inPage(stamp.Word().Address())
+	r.prefetch()
 	return true
 }
 
@@ -86,18 +85,18 @@ func (t *Table) Peek(_ context.Context, key store.Key) (store.Entry, bool, error
 // string value that has no Meta. hash is the name's Hash. If it is not sure of
 // the answer, ask Get.
 func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byte) (value []byte, found, sure bool) {
-	s := t.shardOf(hash)
-	home := s.home(hash)
-	stamp := s.buckets[home].Watch(0)
+	stamp := t.home(hash).Watch(0)
 	if !stamp.Word().Matches(slot.FingerprintOf(hash)) {
 		var p place
-		p, stamp = s.candidate(placeAt(home, 1), hash, 0)
+		s := t.shardOf(hash)
+		p, stamp = s.candidate(placeAt(s.home(hash), 1), hash, 0)
 		if p == nowhere {
 			return nil, false, t.ended.Load() == nil
 		}
 	}
 	address := stamp.Word().Address()
 	r, room := t.inPage(address)
+	r.prefetch()
 	tick := cpu.Ticks() // while the record is on its way from memory
 	if r == nil || r.keyShape != shapeOf(store.Entries, scope, name) || r.metaLen != 0 || r.format >= store.JSON {
 		return nil, false, false
@@ -106,7 +105,7 @@ func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byt
 		return nil, false, false
 	}
 	if keyLen, size := len(scope)+len(name), r.valueLen; uint64(keyLen)+uint64(size) <= uint64(room) {
-		found = r.hasScope(scope) && r.hasName(len(scope), name)
+		found = r.hasScope(scope) && cpu.Equal(r.text(len(scope), len(name)), name)
 		dst = append(dst, r.bytes(keyLen, int(size))...)
 	} else if t.hasKey(address, &store.Key{Scope: scope, Name: name}) {
 		dst, found = t.appendPayload(dst, address, r)

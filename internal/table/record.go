@@ -136,7 +136,7 @@ func (t *Table) hasKey(address uint32, key *store.Key) bool {
 		return false
 	}
 	if len(key.Scope)+len(key.Name) <= room {
-		return r.hasScope(key.Scope) && r.hasName(len(key.Scope), key.Name)
+		return r.hasScope(key.Scope) && cpu.Equal(r.text(len(key.Scope), len(key.Name)), key.Name)
 	}
 	c := t.open(address, r)
 	return c.consume(string(key.Scope)) && c.consume(key.Name)
@@ -144,10 +144,6 @@ func (t *Table) hasKey(address uint32, key *store.Key) bool {
 
 func (r *record) hasScope(scope store.Scope) bool {
 	return scope == "" || r.text(0, len(scope)) == string(scope)
-}
-
-func (r *record) hasName(offset int, name string) bool {
-	return cpu.Equal(r.text(offset, len(name)), name)
 }
 
 // payloadInPage returns the value and meta of the record r, which lies at

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/larder/larder/internal/cpu"
 	"github.com/larder/larder/internal/mapping"
@@ -60,6 +61,8 @@ type Table struct {
 	header        Header // a private copy, which no other process can damage
 	control       *control
 	shards        []shard
+	firstBucket   unsafe.Pointer
+	shardStride   uint64 // bytes from one shard's buckets to the next's
 	pages         []page
 	data          []byte
 	counters      *store.Counters
