@@ -48,15 +48,17 @@ func get[V any](ctx context.Context, c *Cache, start cpu.Moment, key string, p p
 // conclude counts a lookup by a call that has no loader. If it found nothing,
 // and this process has an interval for the key, it loads the interval's value.
 func (l *lookup[V]) conclude(ctx context.Context, c *Cache) Outcome {
+	if !l.found && c.intervalCount.Load() != 0 && !errors.Is(l.err, ErrClosed) {
+		if registered, ok := c.intervals.Load(c.key(store.Entries, l.name)); ok {
+			c.count(store.Miss)
+			return l.loadInterval(ctx, c, registered.(registration))
+		}
+	}
+	if !l.found && l.rendered != nil {
+		l.value, l.found, l.err = *l.rendered, true, nil
+	}
 	c.countRead(l.found)
-	if l.found || c.intervalCount.Load() == 0 || errors.Is(l.err, ErrClosed) {
-		return hitOrMiss(l.found)
-	}
-	registered, ok := c.intervals.Load(c.key(store.Entries, l.name))
-	if !ok {
-		return Miss
-	}
-	return l.loadInterval(ctx, c, registered.(registration))
+	return hitOrMiss(l.found)
 }
 
 // GetMany returns the values of those keys that have one. If some cannot be

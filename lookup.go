@@ -38,6 +38,10 @@ type lookup[V any] struct {
 	memo.Info
 	onFallback bool          // the store was down, so Info is about its fallback
 	otherShape *entry.Record // the key's own entry, if a V cannot be read from it
+
+	// rendered is JSON text that was made from another release's value. Get may return
+	// it, but a load must not: its caller may send the text to clients, hidden fields and all.
+	rendered *V
 }
 
 // reset readies l to look up a key that has the given hash.
@@ -211,7 +215,10 @@ func (l *lookup[V]) storeKey(c *Cache) store.Key {
 	return entry.VariantKey(c.key(store.Entries, l.name), codec.For[V](c.codecs).Shape())
 }
 
-var errUnreadable = fmt.Errorf("%w: it was not written by this version of Larder", ErrWrongType)
+var (
+	errUnreadable = fmt.Errorf("%w: it was not written by this version of Larder", ErrWrongType)
+	errRendered   = fmt.Errorf("%w: it is not JSON text", ErrWrongType)
+)
 
 // accept takes the value from an entry, or with a base from a variant, and puts
 // it in the memo for next time.
@@ -234,6 +241,9 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 
 	plan := codec.For[V](c.codecs)
 	l.err = decode(plan, r, &l.value)
+	if l.err == nil && plan.Renders(r.Value, r.Format) {
+		l.rendered, l.value, l.err = new(l.value), *new(V), errRendered
+	}
 	if l.err != nil {
 		// An entry that a load would not trust is replaced, not kept for others.
 		if base == 0 && !r.Restored && r.Parsed.Kind == entry.Value {

@@ -118,6 +118,18 @@ func (p *Plan[V]) Decode(v *V, data []byte, format store.Format, jsonShape uint6
 	return nil
 }
 
+// Renders reports whether V is JSON text and the entry is some other value, which
+// Decode renders as JSON. That has every stored field, so it is not the text that
+// the value's own marshalers would give.
+func (p *Plan[V]) Renders(data []byte, format store.Format) bool {
+	if p.root.kind != kindRaw || format == store.JSON {
+		return false
+	}
+	b, _ := unwrap(data)
+	tag, _, _ := extension(b)
+	return format != store.Packed || tag != tagRaw && !msgp.IsNil(b)
+}
+
 // setRaw reports whether data is raw and into takes it as it is, and sets it if so.
 func setRaw(into any, data []byte, format store.Format) bool {
 	if format > store.String {

@@ -281,6 +281,10 @@ func TestFaultsOfATypeAreNamed(t *testing.T) {
 
 func TestFaultsOfAValueAreNamed(t *testing.T) {
 	type loop *loop
+	type partial struct {
+		Kept int
+		Lost int `larder:"-"`
+	}
 	type event struct {
 		time.Time
 		name string
@@ -289,7 +293,7 @@ func TestFaultsOfAValueAreNamed(t *testing.T) {
 		*url.URL
 		name string
 	}
-	ring, self, now := &node{}, loop(nil), time.Now()
+	ring, self := &node{}, loop(nil)
 	ring.Next, self = ring, &self
 	wide := map[string]any{"pad": make([]any, 1000)}
 	wide["a"], wide["b"] = wide, wide
@@ -308,7 +312,7 @@ func TestFaultsOfAValueAreNamed(t *testing.T) {
 		{refusal(box[any]{level(1)}), ".X: this codec.level"},
 		{refusal(box[any]{new("a")}), ".X: this *string"},
 		{refusal(box[any]{func() {}}), ".X: this func()"},
-		{refusal(map[time.Time]int{now: 1, now.Round(0): 2}), "two keys"},
+		{refusal(map[partial]int{{1, 1}: 1, {1, 2}: 2}), "two keys"},
 		{refusal(ring), ".Next...: cycle"},
 		{refusal(wide), "cycle"},
 		{refusal(self), "cycle"},

@@ -75,7 +75,7 @@ func (d *decoder) read(b []byte, p *plan, a address, depth int) (rest []byte, er
 func (d *decoder) readOther(b []byte, p *plan, a address, depth int) (_ []byte, err error) {
 	tag, payload, rest := extension(b)
 	switch {
-	case p.kind == reflect.Pointer && p.elem.kind == kindMarshaled:
+	case p.kind == reflect.Pointer && p.elem.kind == kindMarshaled && tag != tagPointer:
 		// What was built stays where it is, since it may point to itself.
 		*as[address](a), err = p.elem.unmarshal(tag, payload)
 	case p.kind == reflect.Pointer:

@@ -20,6 +20,7 @@ type encoder struct {
 	end      int     // the length that b must not pass
 	path     visited // the references that lead to the value in hand
 	inAny    bool
+	inKey    bool
 }
 
 // write appends the value at a, which lies depth levels down.
@@ -59,6 +60,9 @@ func (e *encoder) write(b []byte, p *plan, a address, depth int) ([]byte, error)
 	case kindNumber:
 		return appendExtension(b, tagNumber, *as[string](a)), nil
 	case kindTime:
+		if e.inKey && !keepsAsKey(*as[time.Time](a)) {
+			return nil, errors.New("this time would not be the same key when it came back; use its UTC()")
+		}
 		return appendTime(b, *as[time.Time](a)), nil
 	case kindMarshaled:
 		return p.appendMarshaled(b, p.view(a))
@@ -153,7 +157,10 @@ func writeEntries[E any](e *encoder, b []byte, p *plan, m map[string]E, depth in
 }
 
 func (e *encoder) writeEntry(b []byte, p *plan, key, elem address, depth int) (_ []byte, err error) {
-	if b, err = e.write(b, p.key, key, depth); err != nil {
+	e.inKey = true // No key holds a map.
+	b, err = e.write(b, p.key, key, depth)
+	e.inKey = false
+	if err != nil {
 		return nil, at("[key]", err)
 	}
 	if b, err = e.write(b, p.elem, elem, depth); err != nil {

@@ -60,6 +60,24 @@ func keepsNothing(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.Size() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
+// isMachinery reports whether t has no data to lose: it is a func, a channel, a mutex
+// or a non-empty interface, or it hides one and exports nothing, as sql.DB does.
+func isMachinery(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return isMachinery(t.Elem(), seen)
+	case reflect.Struct:
+		return t.PkgPath() == "sync" || keepsNothing(t) &&
+			slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return isMachinery(f.Type, seen) })
+	}
+	return t.Kind() == reflect.Func || t.Kind() == reflect.Chan || t.Kind() == reflect.UnsafePointer ||
+		t.Kind() == reflect.Interface && t.NumMethod() > 0
+}
+
 func (t *tree) addFields(p *plan) {
 	p.fields, p.byName = t.flatten(p.typ, field{}, []reflect.Type{p.typ}), map[string]int{}
 	for i, f := range p.fields {

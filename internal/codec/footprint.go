@@ -3,6 +3,7 @@ package codec
 import (
 	"iter"
 	"reflect"
+	"strings"
 )
 
 const (
@@ -55,7 +56,8 @@ func held(v reflect.Value, seen *visited) (n int) {
 			}
 		}
 	case reflect.Struct:
-		if !frozen(v.Type()) {
+		// A protobuf message points to descriptors, which all messages share.
+		if !frozen(v.Type()) && !strings.HasPrefix(v.Type().PkgPath(), "google.golang.org/protobuf/internal/") {
 			for i := range v.NumField() {
 				n += held(v.Field(i), seen)
 			}

@@ -6,7 +6,6 @@ import (
 	"encoding"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 
@@ -74,6 +73,7 @@ func (t *tree) addMarshalers(p *plan) {
 	// An unmarshaler might accept another type's data, or leave a field that the data lacks zero, and say nothing.
 	identity := fmt.Sprint(p.typ, hashGraph(p.typ, describeExported))
 	p.fingerprint = binary.BigEndian.AppendUint32(nil, uint32(xxh3.HashString(identity)))
+	p.hides = hidesField(p.typ, map[reflect.Type]bool{})
 	t.opaque = t.opaque || p.mutable
 	t.needsType = true
 }
@@ -95,11 +95,12 @@ func (p *plan) appendMarshaled(b []byte, v reflect.Value) (_ []byte, err error) 
 			if err != nil {
 				return err
 			}
-			if back := p.view(built); reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, new(visited)) {
+			back := p.view(built)
+			if !p.hides && reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, new(visited)) {
 				return nil
 			}
 			return fmt.Errorf(`the marshalers of %v do not give back what they were given; `+
-				`tag what may be lost larder:"-", or add a Codec to Options.Codecs`, p.typ)
+				`tag what they leave out larder:"-", or add a Codec to Options.Codecs`, p.typ)
 		})
 		if loss == nil {
 			return appendExtension(b, m.tag, payload), refusal
@@ -128,63 +129,4 @@ func withRecover(f func() error) (err error) {
 		}
 	}()
 	return f()
-}
-
-// same reports whether two addressable values of one type mean the same. It lets
-// a marshaler change how private state is laid out: a nil map for an empty one,
-// or anything that the type's own Equal or Cmp allows.
-func same(a, b reflect.Value, private bool, seen *visited) bool {
-	a, b = exposed(a), exposed(b)
-	return !seen.add(a) || sameParts(a, b, private, seen) || saysEqual(a.Addr(), b.Addr())
-}
-
-func sameParts(a, b reflect.Value, private bool, seen *visited) bool {
-	defer seen.remove(a)
-	if !private && nilable(a.Kind()) && a.IsNil() != b.IsNil() {
-		return false
-	}
-	switch a.Kind() {
-	case reflect.Pointer, reflect.Interface:
-		if a.IsNil() || b.IsNil() || a.Kind() == reflect.Pointer && a.Equal(b) {
-			return a.IsNil() == b.IsNil()
-		}
-		return a.Elem().Type() == b.Elem().Type() && same(addressable(a.Elem()), addressable(b.Elem()), private, seen)
-	case reflect.Struct:
-		for f := range a.Type().Fields() {
-			leftOut := ignored(f) || f.Type.PkgPath() == "sync" && f.Type.Name() != "Map" || !f.IsExported() && f.Tag.Get("json") == "-"
-			if !leftOut && !same(a.FieldByIndex(f.Index), b.FieldByIndex(f.Index), private || !f.IsExported() && !f.Anonymous, seen) {
-				return false
-			}
-		}
-		return true
-	case reflect.Slice, reflect.Array:
-		equal := a.Len() == b.Len()
-		for i := 0; equal && i < a.Len(); i++ {
-			equal = same(a.Index(i), b.Index(i), private, seen)
-		}
-		return equal
-	case reflect.Map:
-		for key, elem := range entries(a) {
-			if other := b.MapIndex(key); !other.IsValid() || !same(elem, addressable(other), private, seen) {
-				return false
-			}
-		}
-		return a.Len() == b.Len()
-	case reflect.Func:
-		return a.Pointer() == b.Pointer()
-	}
-	return a.Equal(b) || a.CanFloat() && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
-}
-
-// saysEqual asks the Equal or Cmp method of the pointer a. The names are constants:
-// with a variable, the linker would keep every method in the user's program.
-func saysEqual(a, b reflect.Value) bool {
-	for want, method := range map[any]reflect.Value{true: a.MethodByName("Equal"), 0: a.MethodByName("Cmp")} {
-		for _, other := range []reflect.Value{b, b.Elem()} {
-			if method.IsValid() && method.Type() == reflect.FuncOf([]reflect.Type{other.Type()}, []reflect.Type{reflect.TypeOf(want)}, false) {
-				return method.Call([]reflect.Value{other})[0].Interface() == want
-			}
-		}
-	}
-	return false
 }

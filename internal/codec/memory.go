@@ -29,7 +29,7 @@ func as[T any](a address) *T { return (*T)(a.pointer) }
 
 func (a address) isNil() bool { return a.pointer == nil }
 
-func (a address) prefetch() { cpu.Prefetch(a.pointer) }
+func (a address) prefetch() { cpu.PrefetchThree(a.pointer) }
 
 func (a address) plus(offset uintptr) address { return address{unsafe.Add(a.pointer, offset)} }
 

@@ -64,6 +64,7 @@ type plan struct {
 
 	marshalers  []marshaler
 	fingerprint []byte
+	hides       bool // It has a field that the marshalers must not write.
 }
 
 func newPlan(t reflect.Type, key, elem *plan) *plan {
@@ -200,7 +201,7 @@ func (r *Registry) faultInParts(t reflect.Type, seen map[reflect.Type]bool) erro
 			if tag := f.Tag.Get("larder"); tag != "" && tag != "-" && tag != "optional" {
 				return at("."+f.Name, fmt.Errorf(`the tag larder:%q is neither "-" nor "optional"`, tag))
 			}
-			if ignored(f) || f.Tag.Get("json") == "-" {
+			if ignored(f) || f.Tag.Get("json") == "-" && (!f.IsExported() || isMachinery(f.Type, map[reflect.Type]bool{})) {
 				continue
 			}
 			if err := r.faultInField(t, f, seen); err != nil {

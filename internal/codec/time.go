@@ -40,14 +40,21 @@ func locationName(t time.Time, abbreviation string) string {
 	if t.Location() == time.Local {
 		return "Local"
 	}
-	name := t.Location().String()
-	if name == abbreviation {
-		if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() {
-			return ""
-		}
+	if name := t.Location().String(); name != abbreviation || !isFixed(t) {
+		return name
 	}
-	return name
+	return ""
 }
+
+// isFixed reports whether the offset of t's zone never changes.
+func isFixed(t time.Time) bool {
+	start, end := t.ZoneBounds()
+	return start.IsZero() && end.IsZero()
+}
+
+// keepsAsKey reports whether t comes back ==, as a key must. In another zone it
+// would have another *Location, and no stored time has a monotonic reading.
+func keepsAsKey(t time.Time) bool { return t == t.UTC() || t == t.Local() } //nolint:staticcheck // that is how a map compares
 
 func parseTime(b []byte) (time.Time, error) {
 	if len(b) != instantSize && len(b) <= instantSize+offsetSize {

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strconv"
@@ -65,6 +66,27 @@ func newRelease[V any](t cacheTests, call loadCall[V]) release {
 		return startInterval(t, r.cache, "k", every, loaderOf(name))
 	}
 	return r
+}
+
+func (t cacheTests) TestALoadOfJSONTextDoesNotRenderAnotherReleasesHiddenFields() {
+	type user struct {
+		Name string
+		Hash string `json:"-"`
+	}
+	const body = `{"Name":"Ada"}`
+	forEachLoadCall(t, func(t cacheTests, call loadCall[json.RawMessage]) {
+		t.must(larder.Set(t.ctx, t.cache, "k", user{"Ada", "secret"}, time.Hour))
+		for range 2 {
+			wantValue(t, t.newWorker(), "k", user{"Ada", "secret"})
+			text, found, err := larder.Get[json.RawMessage](t.ctx, t.cache, "k")
+			t.must(err)
+			wantEqual(t, found && json.Valid(text), true)
+
+			text, err = call(t.ctx, t.cache, "k", constant(json.RawMessage(body)))
+			t.must(err)
+			wantEqual(t, string(text), body)
+		}
+	})
 }
 
 // deploy runs a subtest for each call that loads, with releases of the shapes A and B.

@@ -1,0 +1,105 @@
+package codec
+
+import (
+	"math"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// same reports whether b, which marshalers gave back for a, means the same. Both
+// are addressable. A marshaler may change how private state is laid out: a nil map
+// for an empty one, or one form of a number for another.
+//
+// A type's Equal method proves nothing, since entities compare by their ids.
+func same(a, b reflect.Value, private bool, seen *visited) bool {
+	if !private && nilable(a.Kind()) && a.IsNil() != b.IsNil() {
+		return false
+	}
+	a, b = exposed(a), exposed(b)
+	if !seen.add(a) {
+		return true
+	}
+	defer seen.remove(a)
+	switch a.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if a.IsNil() || b.IsNil() || a.Kind() == reflect.Pointer && a.Equal(b) {
+			return a.IsNil() == b.IsNil()
+		}
+		return a.Elem().Type() == b.Elem().Type() && same(addressable(a.Elem()), addressable(b.Elem()), private, seen)
+	case reflect.Struct:
+		if isTime(a.Type()) {
+			return sameTime(*as[time.Time](locationOf(a)), *as[time.Time](locationOf(b)))
+		}
+		return sameFields(a, b, private, seen) || keepsNothing(a.Type()) && sameNumber(a.Addr(), b.Addr())
+	case reflect.Slice, reflect.Array:
+		if a.Type().Elem() == byteType {
+			return string(a.Bytes()) == string(b.Bytes())
+		}
+		equal := a.Len() == b.Len()
+		for i := 0; equal && i < a.Len(); i++ {
+			equal = same(a.Index(i), b.Index(i), private, seen)
+		}
+		return equal
+	case reflect.Map:
+		for key, elem := range entries(a) {
+			if other := b.MapIndex(key); !other.IsValid() || !same(elem, addressable(other), private, seen) {
+				return false
+			}
+		}
+		return a.Len() == b.Len()
+	case reflect.Func:
+		return a.Pointer() == b.Pointer()
+	}
+	return a.Equal(b) || a.CanFloat() && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
+}
+
+func sameFields(a, b reflect.Value, private bool, seen *visited) bool {
+	for i := range a.NumField() {
+		switch f := a.Type().Field(i); {
+		case f.IsExported() && ignored(f) && !b.Field(i).IsZero():
+			return false // The marshaler wrote what may be a secret.
+		case ignored(f), f.Type.PkgPath() == "sync" && f.Type.Name() != "Map", !f.IsExported() && f.Tag.Get("json") == "-":
+		case !same(a.Field(i), b.Field(i), private || !f.IsExported() && !f.Anonymous, seen):
+			return false
+		}
+	}
+	return true
+}
+
+// hidesField reports whether t holds an exported field that is to be left out.
+func hidesField(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return hidesField(t.Elem(), seen)
+	case reflect.Struct:
+		return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
+			return f.IsExported() && ignored(f) || hidesField(f.Type, seen)
+		})
+	}
+	return false
+}
+
+// sameTime wants one instant, in zones whose clocks will always agree.
+func sameTime(a, b time.Time) bool {
+	nameA, offsetA := a.Zone()
+	nameB, offsetB := b.Zone()
+	return a.Equal(b) && nameA == nameB && offsetA == offsetB &&
+		(a.Location().String() == b.Location().String() || isFixed(a) && isFixed(b))
+}
+
+// sameNumber asks the Cmp method of the pointer a. The name is a constant: with a
+// variable, the linker would keep every method in the user's program.
+func sameNumber(a, b reflect.Value) bool {
+	method := a.MethodByName("Cmp")
+	for _, other := range []reflect.Value{b, b.Elem()} {
+		if method.IsValid() && method.Type() == reflect.FuncOf([]reflect.Type{other.Type()}, []reflect.Type{reflect.TypeFor[int]()}, false) {
+			return method.Call([]reflect.Value{other})[0].Int() == 0
+		}
+	}
+	return false
+}
