@@ -61,6 +61,11 @@ const (
 // Load returns the content of slot i.
 func (b *Bucket) Load(i int) Word { return Word(b.slots[i].Load()) }
 
+// IsEmpty reports whether no slot names a record.
+func (b *Bucket) IsEmpty() bool {
+	return (b.Load(0) | b.Load(1) | b.Load(2) | b.Load(3) | b.Load(4) | b.Load(5) | b.Load(6)).Address() == 0
+}
+
 // Find returns the first slot from i on that has the Fingerprint and the Lease
 // flag of want, or PerBucket.
 func (b *Bucket) Find(i int, want Word) int {

@@ -166,7 +166,7 @@ func (t *Table) checkRows(i int, sum uint64) error {
 func (s *shard) checkRecord(p place, w slot.Word) error {
 	r := *s.t.record(w.Address())
 	c := s.t.open(w.Address(), &r)
-	key := readKey(&c, r.keyShape)
+	key := readKey(&c, r.keyShape, nil)
 	if at, _ := s.find(&key, r.hash, w&slot.Lease); at != p || s.t.hash(&key) != r.hash {
 		return damaged("the record in slot %d is not found under its key", p)
 	}

@@ -138,6 +138,9 @@ func (s *shard) addOverflow(hash uint64, to int, by slot.Overflow) {
 func (s *shard) occupied(from, to int) func(func(place, slot.Word) bool) {
 	return func(yield func(place, slot.Word) bool) {
 		for b := from; b < min(to, len(s.buckets)); b++ {
+			if s.buckets[b].IsEmpty() {
+				continue
+			}
 			for i := range slot.PerBucket {
 				if w := s.buckets[b].Load(i); w.Address() != 0 && !yield(placeAt(b, i), w) {
 					return

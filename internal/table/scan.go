@@ -39,6 +39,7 @@ func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, 
 	mask := want | slot.Lease
 	return func(yield func(store.Listing, error) bool) {
 		var places []place
+		var l store.Listing
 		for i := range t.shards {
 			s := &t.shards[i]
 			for from := 0; from < len(s.buckets); from += batch {
@@ -46,12 +47,12 @@ func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, 
 				for p, w := range s.occupied(from, from+batch) {
 					if w&mask == want {
 						r, _ := t.inPage(w.Address())
-						prefetch(r)
+						r.prefetch()
 						places = append(places, p)
 					}
 				}
 				for _, p := range places {
-					l, word, ok := s.list(p)
+					word, ok := s.list(p, &l)
 					if ok && word&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
 						strings.HasPrefix(l.Key.Name, prefix) && !yield(l, nil) {
 						return
@@ -66,16 +67,16 @@ func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, 
 	}
 }
 
-// list describes the unexpired record at p.
-func (s *shard) list(p place) (l store.Listing, word slot.Word, ok bool) {
+// list fills l from the record at p, and reports whether that is there and unexpired.
+func (s *shard) list(p place, l *store.Listing) (word slot.Word, ok bool) {
 	bucket, i := s.slot(p)
 	for {
 		stamp := bucket.Watch(i)
 		word = stamp.Word()
-		ok = word.Address() != 0 && s.t.copyListing(word, &l)
+		ok = word.Address() != 0 && s.t.copyListing(word, l)
 		cpu.Fence()
 		if stamp.Valid() || word.Address() == 0 {
-			return l, word, ok && l.Version != 0 && !s.t.expired(l.Expires) && s.t.errEnded() == nil
+			return word, ok && l.Version != 0 && !s.t.expired(l.Expires) && s.t.errEnded() == nil
 		}
 	}
 }
@@ -92,18 +93,21 @@ func (t *Table) copyListing(w slot.Word, l *store.Listing) bool {
 		return false
 	}
 	c := t.open(w.Address(), &r)
-	l.Key, l.Size = readKey(&c, r.keyShape), int(r.valueLen)
+	keyLen := r.keyShape.length()
+	room := make([]byte, 0, keyLen+int(r.metaLen))
+	l.Key, l.Size = readKey(&c, r.keyShape, room), int(r.valueLen)
 	if l.Key.Space == store.Locks {
 		l.Version = t.tokenOf(store.Locks, c.appendTo(nil, l.Size))
 	} else {
 		c.skip(l.Size)
 	}
-	l.Meta = c.appendTo(nil, int(r.metaLen))
+	l.Meta = c.appendTo(room[keyLen:keyLen], int(r.metaLen))
 	return !c.lost
 }
 
-func readKey(c *cursor, shape keyShape) store.Key {
-	both := text(c.appendTo(make([]byte, 0, shape.length()), shape.length()))
+// readKey returns a key that lies in room, if it fits there.
+func readKey(c *cursor, shape keyShape, room []byte) store.Key {
+	both := text(c.appendTo(room, shape.length()))
 	cut := min(shape.scopeLen(), len(both))
 	return store.Key{Space: shape.space(), Scope: store.Scope(both[:cut]), Name: both[cut:]}
 }
