@@ -20,53 +20,49 @@ func (c *Cache) Increment(ctx context.Context, key string, by int64, ttl time.Du
 	if !c.isValidName(key) || ttl < time.Millisecond {
 		return 0, c.finish(ctx, start, op, key, Done, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
-	sum, err := c.increment(ctx, key, by, ttl)
-	if err != nil {
-		err = c.store.RetryIfFull(ctx, err, func() (err error) {
-			sum, err = c.increment(ctx, key, by, ttl)
-			return err
-		})
-	}
+	sum, err := entry.WithRoom(ctx, c.store, func() (int64, error) { return c.increment(ctx, key, by, ttl) })
 	return sum, c.finish(ctx, start, op, key, Done, err)
 }
 
 func (c *Cache) increment(ctx context.Context, name string, by int64, ttl time.Duration) (int64, error) {
-	var expectedMeta []byte
-	for {
-		sum, err := c.store.Increment(ctx, c.key(store.Entries, name), by, ttl, expectedMeta)
-		if err == nil {
-			c.wrote(name)
-			if expectedMeta != nil {
-				c.store.PinTagsAgain(ctx, c.scope, expectedMeta)
-			}
-			return sum, nil
-		}
-		for errors.Is(err, store.ErrConflict) {
-			expectedMeta, err = c.prepareCounter(ctx, name, ttl)
-		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return 0, err
-		}
+	key := c.key(store.Entries, name)
+	sum, err := c.store.Increment(ctx, key, by, ttl, nil)
+	if errors.Is(err, store.ErrConflict) {
+		sum, err = c.incrementWithMeta(ctx, key, by, ttl)
 	}
+	if err == nil {
+		c.wrote(name)
+	}
+	return sum, err
 }
 
-// prepareCounter deals with an entry that has metadata, and returns the metadata
-// to expect. Its tags become as safe from eviction as the counter. If it has no
-// value, as after an Invalidate, the counter starts again.
-func (c *Cache) prepareCounter(ctx context.Context, name string, ttl time.Duration) ([]byte, error) {
-	key := c.key(store.Entries, name)
-	var r entry.Record
-	switch err := c.store.ReadLatest(ctx, key, nil, &r); {
-	case err != nil || r.Version == 0:
-		return nil, err
-	case r.Parsed.Kind == entry.Unreadable:
-		return nil, errUnreadable
-	case r.HasValue():
-		if valid, err := c.store.ExtendTags(ctx, c.scope, r.Parsed.Tags, store.Extension{Pin: true}); valid || err != nil {
-			return r.Meta, err
+// incrementWithMeta adds to an entry that has metadata. Its tags become as safe from
+// eviction as the counter. If it has no value, as after an Invalidate, the counter
+// starts again.
+func (c *Cache) incrementWithMeta(ctx context.Context, key store.Key, by int64, ttl time.Duration) (sum int64, err error) {
+	var a attempt
+	for a.next(ctx, c, key.Name) {
+		var valid bool
+		if a.Parsed.Kind == entry.Unreadable {
+			a.err = errUnreadable
+		} else if a.HasValue() {
+			valid, a.err = c.store.ExtendTags(ctx, c.scope, a.Parsed.Tags, store.Extension{Pin: true})
+		}
+		if !valid && a.err == nil && a.Version != 0 {
+			zero := store.Item{Format: store.JSON, Value: []byte("0"), Pinned: true}
+			a.Meta = nil
+			_, a.err = c.store.Set(ctx, key, store.Write{Item: zero, TTL: ttl, If: store.IfAbsent, Match: a.Version})
+		}
+		if a.err == nil {
+			sum, a.err = c.store.Increment(ctx, key, by, ttl, a.Meta)
+		}
+		if a.err == nil {
+			c.store.PinTagsAgain(ctx, c.scope, a.Meta)
+			break
+		}
+		if errors.Is(a.err, store.ErrConflict) {
+			a.err = nil
 		}
 	}
-	zero := store.Item{Format: store.JSON, Value: []byte("0"), Pinned: true}
-	_, err := c.store.Set(ctx, key, store.Write{Item: zero, TTL: ttl, If: store.IfAbsent, Match: r.Version})
-	return nil, err
+	return sum, a.end()
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/larder/larder/internal/codec"
@@ -32,37 +30,6 @@ func Set[V any](ctx context.Context, c *Cache, key string, v V, ttl time.Duratio
 	err := c.set(ctx, &w)
 	buffers.Put(w.buffer)
 	return c.finish(ctx, start, "set", key, Done, err)
-}
-
-// SetMany is Set for each key. It is not atomic: it stores all that it can,
-// and returns one of the errors.
-func SetMany[V any](ctx context.Context, c *Cache, values map[string]V, ttl time.Duration, opts ...Option) error {
-	const op = "set many"
-	start, names := c.startTime(), slices.Collect(maps.Keys(values))
-	var s settings[V]
-	invalid := cmp.Or(s.parse(c, opts), checkDuration("the ttl", ttl), codec.For[V](c.codecs).Err())
-	if len(names) == 0 {
-		if invalid == nil && c.background.Closed() {
-			invalid = ErrClosed
-		}
-		return c.finish(ctx, start, op, "", Done, invalid)
-	}
-
-	var failure error
-	writes := make([]pendingWrite, 0, min(len(names), 128))
-	for chunk := range slices.Chunk(names, cap(writes)) {
-		writes = writes[:len(chunk)]
-		for i, name := range chunk {
-			writes[i] = pendingWrite{name: name, hash: c.hash(name), buffer: buffers.Get().(*[]byte), err: invalid}
-			s.prepare(c, &writes[i], new(values[name]), ttl)
-		}
-		c.store.Each(len(writes), func(i int) { writes[i].err = c.set(ctx, &writes[i]) })
-		for i := range writes {
-			failure = cmp.Or(failure, c.fail(op, writes[i].name, writes[i].err))
-			buffers.Put(writes[i].buffer)
-		}
-	}
-	return c.observe(ctx, start, op, only(names), Done, failure)
 }
 
 // Add stores v for ttl only if the key has no value, and reports whether it did.
@@ -135,14 +102,7 @@ func (c *Cache) addMeta(ctx context.Context, w *pendingWrite) (err error) {
 
 // put makes a write, and reports whether its condition held.
 func (c *Cache) put(ctx context.Context, w *pendingWrite) (bool, error) {
-	stored, err := c.putOnce(ctx, w)
-	if err != nil {
-		err = c.store.RetryIfFull(ctx, err, func() (err error) {
-			stored, err = c.putOnce(ctx, w)
-			return err
-		})
-	}
-	return stored, err
+	return entry.WithRoom(ctx, c.store, func() (bool, error) { return c.putOnce(ctx, w) })
 }
 
 // putOnce sets w.err if it fails before the store has seen the write.
@@ -201,20 +161,19 @@ func (c *Cache) add(ctx context.Context, w *pendingWrite) (stored bool, err erro
 		return false, w.err
 	}
 	w.If = store.IfAbsent
-	if stored, err = c.put(ctx, w); !errors.Is(err, store.ErrConflict) {
+	stored, err = c.put(ctx, w)
+	if !errors.Is(err, store.ErrConflict) {
 		return stored, err
 	}
-	err = c.retry(ctx, w.name, func(r entry.Record) (done bool, err error) {
-		if r.HasValue() {
-			return true, nil
+	var a attempt
+	for errors.Is(err, store.ErrConflict) {
+		if !a.next(ctx, c, w.name) || a.HasValue() {
+			return false, a.end()
 		}
-		w.Match = r.Version
-		if stored, err = c.put(ctx, w); errors.Is(err, store.ErrConflict) {
-			return false, nil
-		}
-		return true, err
-	})
-	return stored, err
+		w.Match = a.Version
+		stored, err = c.put(ctx, w)
+	}
+	return stored, cmp.Or(err, a.end())
 }
 
 // wrote follows a change to an entry that put did not make.

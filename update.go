@@ -17,31 +17,69 @@ import (
 // version that was read. If it has not, the call starts again. Only Touch of a
 // plain entry needs no reading.
 
+// attempt is one try at changing an entry, and the entry as that try found it.
+type attempt struct {
+	entry.Record
+	err    error // ends the attempts
+	lost   int   // how many came before
+	buffer *[]byte
+}
+
+// next reads the key's latest entry, and reports whether to try with it.
+func (a *attempt) next(ctx context.Context, c *Cache, name string) bool {
+	if a.buffer == nil {
+		a.buffer = buffers.Get().(*[]byte)
+	} else if a.err == nil {
+		a.lost++
+		// Racers that keep meeting spread out, or over a network few would ever win.
+		if c.store.Remote && a.lost > 2 {
+			pause.For(ctx, rand.N(50*time.Microsecond<<min(a.lost, 10)))
+		}
+		a.Record, a.err = entry.Record{}, ctx.Err()
+	}
+	if a.err == nil {
+		a.err = c.store.ReadLatest(ctx, c.key(store.Entries, name), (*a.buffer)[:0], &a.Record)
+	}
+	if a.Value != nil {
+		*a.buffer = a.Value
+	}
+	return a.err == nil
+}
+
+// end returns the error that ended the attempts, if one did.
+func (a *attempt) end() error {
+	if a.buffer != nil {
+		buffers.Put(a.buffer)
+	}
+	return a.err
+}
+
 // Take returns a key's value and deletes it. Of callers who race, one gets the
 // value. A value that cannot be read as a V gives ErrWrongType, and stays.
 func Take[V any](ctx context.Context, c *Cache, key string, _ ...Option) (V, bool, error) {
 	start, plan := c.startTime(), codec.For[V](c.codecs)
 	var v V
 	var taken bool
-	err := cmp.Or(c.checkNames(key), plan.Err())
-	if err == nil {
-		err = c.retry(ctx, key, func(r entry.Record) (done bool, err error) {
-			if !r.HasValue() {
-				return true, nil
-			}
-			if err = decode(plan, &r, &v); err == nil {
-				taken, err = c.store.DeleteIf(ctx, c.key(store.Entries, key), store.IfVersion, r.Version)
-			}
-			return taken, err
-		})
+	a := attempt{err: cmp.Or(c.checkNames(key), plan.Err())}
+	for !taken && a.next(ctx, c, key) && a.HasValue() {
+		a.err = decode(plan, &a.Record, &v)
+		if a.err == nil {
+			taken, a.err = c.deleteVersion(ctx, key, a.Version)
+		}
 	}
 	c.countRead(taken)
-	if taken {
-		c.wrote(key)
-	} else {
+	if !taken {
 		v = *new(V)
 	}
-	return v, taken, c.finish(ctx, start, "take", key, hitOrMiss(taken), err)
+	return v, taken, c.finish(ctx, start, "take", key, hitOrMiss(taken), a.end())
+}
+
+func (c *Cache) deleteVersion(ctx context.Context, name string, version uint64) (bool, error) {
+	deleted, err := c.store.DeleteIf(ctx, c.key(store.Entries, name), store.IfVersion, version)
+	if deleted {
+		c.wrote(name)
+	}
+	return deleted, err
 }
 
 // Update stores for ttl what change makes of the key's value, and returns it. It
@@ -53,53 +91,43 @@ func Take[V any](ctx context.Context, c *Cache, key string, _ ...Option) (V, boo
 func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, change func(old V, found bool) (V, error), opts ...Option) (V, error) {
 	start, plan := c.startTime(), codec.For[V](c.codecs)
 	var s settings[V]
-	var v V
-	if err := cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl), plan.Err(), s.parse(c, opts)); err != nil {
-		return v, c.finish(ctx, start, "update", key, Done, err)
-	}
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	var changeErr error
-	err := c.retry(ctx, key, func(r entry.Record) (done bool, err error) {
-		var old V
-		if r.HasValue() {
-			if err = decode(plan, &r, &old); err != nil {
-				return false, err
-			}
+	a := attempt{err: cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl), plan.Err(), s.parse(c, opts))}
+	for a.next(ctx, c, key) {
+		var v V
+		w := pendingWrite{name: key, hash: c.hash(key), buffer: a.buffer}
+		w.If, w.Match = store.IfVersion, a.Version
+		if a.HasValue() {
+			w.oldTags, a.err = a.Parsed.Tags, decode(plan, &a.Record, &v)
 		}
-		if v, changeErr = change(old, r.HasValue()); changeErr != nil {
-			return true, nil
+		if a.err != nil {
+			break
 		}
-		w := pendingWrite{name: key, hash: c.hash(key), buffer: buffer}
+		v, err := change(v, a.HasValue())
+		if err != nil {
+			return *new(V), c.observe(ctx, start, "update", key, Done, cmp.Or(err, a.end()))
+		}
 		s.prepare(c, &w, &v, ttl)
-		return c.replace(ctx, &r, &w)
-	})
-	if err = cmp.Or(changeErr, c.fail("update", key, err)); err != nil {
-		v = *new(V)
+		var done bool
+		if done, a.err = c.replace(ctx, &w); done {
+			return v, c.finish(ctx, start, "update", key, Done, a.end())
+		}
 	}
-	return v, c.observe(ctx, start, "update", key, Done, err)
+	return *new(V), c.finish(ctx, start, "update", key, Done, a.end())
 }
 
-// replace makes a write if the key's entry is still old, and reports whether it was.
-func (c *Cache) replace(ctx context.Context, old *entry.Record, w *pendingWrite) (bool, error) {
-	if old.HasValue() {
-		w.oldTags = old.Parsed.Tags
-	}
+// replace makes Update's write, and reports whether the key's entry was still the
+// one that it read.
+func (c *Cache) replace(ctx context.Context, w *pendingWrite) (bool, error) {
 	switch {
 	case w.err != nil:
 		return false, w.err
 	case w.isToBeMade():
-		w.If, w.Match = store.IfVersion, old.Version
 		return c.put(ctx, w)
 	}
 	if valid, err := c.store.PeekTags(ctx, c.scope, w.oldTags, nil); !valid {
 		return false, err
 	}
-	deleted, err := c.store.DeleteIf(ctx, c.key(store.Entries, w.name), store.IfVersion, old.Version)
-	if deleted {
-		c.wrote(w.name)
-	}
-	return deleted, err
+	return c.deleteVersion(ctx, w.name, w.Match)
 }
 
 // Touch makes a key's entry end ttl from now, whether that is sooner or later
@@ -110,43 +138,18 @@ func (c *Cache) Touch(ctx context.Context, key string, ttl time.Duration) (bool,
 	if !c.isValidName(key) || ttl < time.Millisecond {
 		return false, c.finish(ctx, start, "touch", key, Done, cmp.Or(c.checkNames(key), checkDuration("the ttl", ttl)))
 	}
-	version, err := c.store.Extend(ctx, c.key(store.Entries, key), store.Extension{TTL: ttl, Exact: true, PlainOnly: true})
+	x := store.Extension{TTL: ttl, Exact: true, PlainOnly: true}
+	version, err := c.store.Extend(ctx, c.key(store.Entries, key), x)
 	if errors.Is(err, store.ErrConflict) {
-		err = c.retry(ctx, key, func(r entry.Record) (done bool, err error) {
-			if !r.HasValue() {
-				return true, nil
+		var a attempt
+		for version == 0 && a.next(ctx, c, key) && a.HasValue() {
+			var valid bool
+			if valid, a.err = c.store.ExtendTags(ctx, c.scope, a.Parsed.Tags, store.Extension{TTL: ttl}); valid {
+				x.Version, x.PlainOnly = a.Version, false
+				version, a.err = c.store.Extend(ctx, c.key(store.Entries, key), x)
 			}
-			if valid, err := c.store.ExtendTags(ctx, c.scope, r.Parsed.Tags, store.Extension{TTL: ttl}); !valid {
-				return false, err
-			}
-			version, err = c.store.Extend(ctx, c.key(store.Entries, key), store.Extension{Version: r.Version, TTL: ttl, Exact: true})
-			return version != 0, err
-		})
+		}
+		err = a.end()
 	}
 	return version != 0, c.finish(ctx, start, "touch", key, Done, err)
-}
-
-// retry calls try with the key's latest entry until it is done or fails.
-func (c *Cache) retry(ctx context.Context, name string, try func(entry.Record) (done bool, err error)) error {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	for lost := 0; ; lost++ {
-		var r entry.Record
-		if err := c.store.ReadLatest(ctx, c.key(store.Entries, name), (*buffer)[:0], &r); err != nil {
-			return err
-		}
-		if r.Value != nil {
-			*buffer = r.Value
-		}
-		if done, err := try(r); done || err != nil {
-			return err
-		}
-		// Racers that keep meeting spread out, or over a network few would ever win.
-		if c.store.Remote && lost >= 2 {
-			pause.For(ctx, rand.N(100*time.Microsecond<<min(lost, 9)))
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
 }

@@ -18,7 +18,8 @@ type Store struct {
 	store.Store
 	Table *table.Table // the store, if it is a table; hot paths then skip the interface
 
-	Remote bool // as in store.Traits
+	Remote  bool          // as in store.Traits
+	SetMany direct.Writer // nil if the store takes no batches
 
 	wrapped bool // it is a user's type, whose Get must see each read of one key
 	stamped bool // getMany says how long each entry is valid, which Get cannot
@@ -29,7 +30,7 @@ type Store struct {
 // NewStore returns the Store on s.
 func NewStore(s store.Store) *Store {
 	return &Store{
-		Store: s, Table: direct.Table(s), Remote: s.Traits().Remote,
+		Store: s, Table: direct.Table(s), Remote: s.Traits().Remote, SetMany: direct.WriterOf(s),
 		wrapped: !direct.IsOwn(s), stamped: direct.HasStamps(s), getMany: direct.ReaderOf(s),
 	}
 }

@@ -37,12 +37,20 @@ const (
 	longRest = 10 * time.Second
 )
 
-// RetryIfFull returns err unless that is ErrFull from a table. It then frees
-// what it can, and returns the result of retry.
-func (s *Store) RetryIfFull(ctx context.Context, err error, retry func() error) error {
-	if s.Table == nil || !errors.Is(err, store.ErrFull) {
-		return err
+// WithRoom returns the result of write. If that is ErrFull from a table, it frees
+// what it can and writes again.
+func WithRoom[T any](ctx context.Context, s *Store, write func() (T, error)) (T, error) {
+	result, err := write()
+	if err != nil && s.Table != nil && errors.Is(err, store.ErrFull) {
+		err = s.makeRoom(ctx, func() (err error) {
+			result, err = write()
+			return err
+		})
 	}
+	return result, err
+}
+
+func (s *Store) makeRoom(ctx context.Context, retry func() error) (err error) {
 	pace := &s.sweeper
 	pace.mu.Lock()
 	defer pace.mu.Unlock()
