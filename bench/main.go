@@ -46,6 +46,7 @@ func main() {
 		{"redis", fleet.Redis},
 		{"redis-batches", fleet.Batches},
 		{"redis-writes", fleet.Writes},
+		{"redis-promises", fleet.Promises},
 		{"operations", interfaces.Operations},
 		{"everyday", interfaces.Everyday},
 		{"command", interfaces.Command},
