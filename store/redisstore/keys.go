@@ -1,8 +1,10 @@
 package redisstore
 
 import (
+	"math/rand/v2"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/larder/larder/store"
@@ -84,8 +86,9 @@ func (k keyspace) leases(operations []*operation) []string {
 
 func (k keyspace) leasePrefix() string       { return string(k) + leaseOpening }
 func (k keyspace) lease(entry string) string { return string(k) + leaseOpening + entry + "}" }
-func (k keyspace) receipt(entry, id string) string {
-	return string(k) + "#receipt:{" + entry + "}" + id
+func (k keyspace) newReceipt(entry string) string {
+	id := strconv.AppendUint(make([]byte, 0, 16), rand.Uint64(), 32)
+	return string(k) + "#receipt:{" + entry + "}" + string(id)
 }
 func (k keyspace) upload(entry, id string) string {
 	return string(k) + "#upload:{" + entry + "}" + id

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"math/rand/v2"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -54,7 +53,7 @@ type operation struct {
 	verb  verb
 	key   string // the entry's Redis key
 	id    string
-	ttl   string
+	ttl   int64  // in milliseconds
 	term  string // a condition, or an amount
 	flags string
 	body  []byte
@@ -71,15 +70,6 @@ type operation struct {
 	// Set before the batch is done.
 	reply string
 	err   error
-}
-
-// appendArgs gives go-redis pointers, since boxing each string would allocate.
-func (op *operation) appendArgs(args []any) []any {
-	var term any = &op.term
-	if op.term == termOlder {
-		term = termOlder + strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
-	}
-	return append(args, (*string)(&op.verb), &op.id, &op.ttl, term, &op.flags, op.body)
 }
 
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
@@ -102,14 +92,14 @@ func conditionTerm(condition store.Condition, match uint64) string {
 }
 
 // forever is store.Forever as the script takes it.
-const forever = "0"
+const forever = 0
 
 // millis rounds a ttl up.
-func millis(ttl time.Duration) string {
+func millis(ttl time.Duration) int64 {
 	if ttl == store.Forever {
 		return forever
 	}
-	return strconv.FormatInt(int64((ttl-1)/time.Millisecond+1), 10)
+	return int64((ttl-1)/time.Millisecond + 1)
 }
 
 // versions makes the versions of entries and the tokens of leases. Being random,

@@ -224,11 +224,11 @@ func (e *epoch) fetch(ctx context.Context, keys []string) (values []string, refu
 	return values, refusals, nil
 }
 
-// enqueueMGet is Pipeliner.MGet without an allocation to box each value.
+// enqueueMGet is Pipeliner.MGet without an allocation to box each key and value.
 func enqueueMGet(ctx context.Context, pipe redis.Pipeliner, keys []string) *redis.StringSliceCmd {
-	args := append(make([]any, 0, 1+len(keys)), "mget")
-	for _, key := range keys {
-		args = append(args, key)
+	args := append(make([]any, 0, 1+len(keys)), "mget", keys[0]) // a cluster client routes by that one
+	for i := 1; i < len(keys); i++ {
+		args = append(args, &keys[i])
 	}
 	reply := redis.NewStringSliceCmd(ctx, args...)
 	_ = pipe.Process(ctx, reply) // a pipeline only queues it

@@ -59,7 +59,7 @@ type Store struct {
 	watchers   watchers
 	counters   store.Counters
 
-	receiptMillis, channel any // arguments of each run of the script, boxed once
+	receiptMillis, channel string // for each header
 }
 
 type shortcuts = direct.Handle

@@ -102,7 +102,7 @@ func TestAnUnansweredWriteDoesNotRunAfterRecovery(t *testing.T) {
 	f := newCutOff(t)
 	f.HoldRequests("#receipt:{app:held}")
 	isQueued(t, f.worker.Delete(t.Context(), "held"))
-	f.HoldRequests("\r\ndelete\r\n$0\r\n") // the replay has an id there, and passes
+	f.HoldRequests("delete\x00\x00") // the replay has an id there, and passes
 	testredis.Eventually(t, "it writes again", func() bool { return larder.Set(t.Context(), f.worker, "held", "new", time.Hour) == nil })
 	f.Mend()
 	time.Sleep(100 * time.Millisecond) // for the server to read what was held

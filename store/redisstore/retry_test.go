@@ -80,7 +80,7 @@ func TestAnAddThatArrivesAfterItsCopyWasRefusedDoesNotRun(t *testing.T) {
 	proxy, other := server.Proxy(t), newCache(t, server.Client(t))
 	c := cacheOn(t, open(t, proxy.Client(t), "app", patient))
 	set(t, c, "k", "taken")
-	proxy.HoldRequests("#changes\r\n$0\r\n") // a copy has a letter there, and passes
+	proxy.HoldRequests("#changes\x00\x00\x00\x00") // a copy has a flag set there, and passes
 	refused := make(chan bool)
 	go func() {
 		added, err := larder.Add(t.Context(), c, "k", "late", time.Hour)

@@ -2,14 +2,8 @@
 -- stored format, and docs/redis.md the keys.
 --
 -- KEYS: the receipt, each operation's entry and lease, then any extra keys.
--- ARGV: the four below, then six for each operation: its verb, id, ttl, term,
--- flags and body. The mode has a letter for each of these that holds:
---
---   e  The server evicts by TTL, so a pinned record gets no Redis TTL and is swept.
---   c  The server is part of a cluster.
---   r  The call is a copy: it has been sent before.
---   u  The operations differ only in their keys and bodies, so each but the first
---      has its body as its one argument.
+-- ARGV: a header, then each operation's body. Each argument costs about as much as
+-- a sixth of a command, so the header packs all the rest, as header.go describes.
 --
 -- In a slot that is being moved a call has one operation and no receipt. KEYS is
 -- the key that it changes, and ARGV ends with its entry and its lease. Any other
@@ -24,13 +18,10 @@
 -- and for each variable that one captures, and ten of those cost as much as a command.
 
 local KEYS, ARGV = KEYS, ARGV
-local deadline, receiptTTL, channel, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local call, try, format = redis.call, redis.pcall, string.format
-local hasReceipt = #KEYS > 1
-local evictsByTTL, inCluster, isCopy, isUniform
-if mode ~= '' then
-  evictsByTTL, inCluster, isCopy, isUniform = mode:find('e'), mode:find('c'), mode:find('r'), mode:find('u')
-end
+local header, hasReceipt = ARGV[1], #KEYS > 1
+local deadline, receiptTTL, channel, evictsByTTL, inCluster, isCopy, at = struct.unpack('<dssBBB', header)
+evictsByTTL, inCluster, isCopy = evictsByTTL == 1, inCluster == 1, isCopy == 1
 
 local YES, NO, FULL, CONFLICT, NOT_AN_INTEGER = '1', '', 'full', 'conflict', 'not an integer'
 local NO_VERSION, NEVER = '0000000000000000000', 0
@@ -43,11 +34,10 @@ local time = call('TIME')
 local seconds, fraction = time[1] + 0, time[2] + 0
 local micros = seconds * 1e6 + fraction
 local now = (micros - micros % 1e3) / 1e3
-local clock = time[1] .. ' ' .. time[2]
 
-if deadline ~= '' and micros > deadline + 0 then
+if micros > deadline then
   local earlier = hasReceipt and call('GET', KEYS[1])
-  return earlier and clock .. '\n' .. earlier or clock
+  return time[1] .. ' ' .. time[2] .. (earlier and '\n' .. earlier or '')
 end
 
 -- Returns high * 1e9 + low as such a pair with 0 <= low < 1e9. Numbers are kept in
@@ -88,21 +78,21 @@ local function find(key, now)
   return {flags = flags, version = version, expires = expires, expiresText = expiresText, meta = meta, text = text, valueAt = valueAt}
 end
 
-local count = not hasReceipt and 1 or isUniform and #ARGV - 9 or (#ARGV - 4) / 6 -- of operations
+local count = hasReceipt and #ARGV - 1 or 1 -- of operations
 local lastExtraKey = 1 + 2 * count
 local receipt, full -- what this run's receipt holds so far, and whether memory is full
-local nowText, lastTTL, ttlEnds, lastExpires, expiresText, removalText -- kept from one operation to the next
+local nowText, lastExpires, expiresText, removalText -- kept from one operation to the next
 
 -- A batch deletes its leases together, and holds back all notices but the first.
 local answer, answers, endedLeases, isEnded, notices, listeners
 local ended = 0 -- the length of endedLeases
 if count > 1 then answers, endedLeases, isEnded, notices = {}, {}, {}, not inCluster and {} end
 
+local verb, givenID, ttl, term, givenFlags
 for i = 1, count do
-  local at = isUniform and 5 or 6 * i - 1
-  local verb, id, ttl, term, flags = ARGV[at], ARGV[at + 1], ARGV[at + 2], ARGV[at + 3], ARGV[at + 4]
-  local body = ARGV[isUniform and 9 + i or at + 5]
-  local entryKey, leaseKey = KEYS[2 * i] or ARGV[11], KEYS[2 * i + 1] or ARGV[12]
+  if at <= #header then verb, givenID, ttl, term, givenFlags, at = struct.unpack('<ssdss', header, at) end
+  local id, flags, body, expires = givenID, givenFlags, ARGV[1 + i], ttl == 0 and NEVER or now + ttl
+  local entryKey, leaseKey = KEYS[2 * i] or ARGV[3], KEYS[2 * i + 1] or ARGV[4]
   if ended > 0 and isEnded[leaseKey] then
     try('DEL', unpack(endedLeases, 1, ended))
     ended, isEnded = 0, {}
@@ -113,8 +103,6 @@ for i = 1, count do
   local action, key, value, upload, fenceEnds
   local meta = ''
   local notice, endsLease -- the version to announce, and whether the lease ends too
-  if ttl ~= lastTTL then lastTTL, ttlEnds = ttl, (ttl == '' or ttl == '0') and NEVER or now + ttl end
-  local expires = ttlEnds
   answer = NO
 
   if verb == 'set' or verb == 'delete' or verb == 'flush' then
@@ -290,7 +278,7 @@ for i = 1, count do
       full = true
     end
     local earlier = (full or not claimed) and call('GET', KEYS[1])
-    if earlier then return clock .. '\n' .. earlier end
+    if earlier then return time[1] .. ' ' .. time[2] .. '\n' .. earlier end
   end
   if full and (action == 'put' or action == 'mark') then
     answer, action, notice, endsLease = FULL, upload and 'refuse', nil, nil
@@ -342,7 +330,7 @@ for i = 1, count do
   if endsLease and endedLeases then
     ended = ended + 1
     endedLeases[ended] = leaseKey
-    if term ~= '' or not isUniform then isEnded[leaseKey] = true end -- or else no operation reads a lease
+    if term ~= '' or at <= #header then isEnded[leaseKey] = true end -- or else none that is left reads a lease
   elseif endsLease then
     try('DEL', leaseKey)
   end
@@ -364,4 +352,4 @@ if answers then
   end
 end
 if receipt and (full or answer ~= receipt) then try('SET', KEYS[1], answer, 'PX', receiptTTL) end
-return clock .. '\n' .. answer
+return time[1] .. ' ' .. time[2] .. '\n' .. answer

@@ -41,7 +41,6 @@ type call struct {
 	receipt    string // its Redis key; empty for a call that declares one key only
 
 	command    *redis.StringCmd
-	isUniform  bool // see areUniform
 	patience   time.Duration
 	firstSent  micros // 0 until it is written to a connection
 	isCopy     bool   // it has been written more than once
@@ -79,7 +78,7 @@ func (e *epoch) plan(b *batch) {
 }
 
 func (e *epoch) newCall(firstKey string, operations []*operation) *call {
-	return &call{epoch: e, operations: operations, receipt: e.store.keys.receipt(firstKey, digits(randomID()))}
+	return &call{epoch: e, operations: operations, receipt: e.store.keys.newReceipt(firstKey)}
 }
 
 // sendWrites makes one attempt at a batch of writes. It returns nil once each
@@ -118,7 +117,7 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call, mayHoldBack bool) err
 		}
 		for _, c := range calls {
 			if !c.answered {
-				c.patience, c.mayHoldBack, c.heldBack = ctx.patience<<round, mayHoldBack, false
+				c.patience, c.mayHoldBack = ctx.patience<<round, mayHoldBack
 				c.enqueue(ctx, pipe)
 			}
 		}
@@ -149,12 +148,7 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call, mayHoldBack bool) err
 // enqueue adds the call to a pipeline, in the form that script.lua describes.
 func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 	s := c.epoch.store
-	c.isUniform = areUniform(c.operations)
-	argsEach := 8
-	if c.isUniform {
-		argsEach = 3
-	}
-	args := make([]any, 3, 13+argsEach*len(c.operations))
+	args := make([]any, 3, 5+3*len(c.operations))
 	args[0], args[1] = "evalsha", scriptHash
 	if c.sendSource {
 		args[0], args[1] = "eval", scriptSource
@@ -181,86 +175,15 @@ func (c *call) enqueue(ctx context.Context, pipe redis.Pipeliner) {
 		args = append(args, first.key)
 	}
 	args[2] = len(args) - 3
-	args = first.appendArgs(append(args, (*deadline)(c), s.receiptMillis, s.channel, (*mode)(c)))
-	for _, op := range c.operations[1:] {
-		if c.isUniform {
-			args = append(args, op.body)
-		} else {
-			args = op.appendArgs(args)
-		}
+	args = append(args, (*header)(c))
+	for _, op := range c.operations {
+		args = append(args, op.body)
 	}
 	if c.receipt == "" {
 		args = append(args, first.key, leases[0])
 	}
 	c.command = redis.NewStringCmd(ctx, args...)
 	_ = pipe.Process(ctx, c.command) // a pipeline only queues it
-}
-
-// areUniform reports whether there are several operations, and they differ only in
-// their keys and bodies.
-func areUniform(operations []*operation) bool {
-	first := operations[0]
-	differs := func(op *operation) bool {
-		return op.verb != first.verb || op.id != first.id || op.ttl != first.ttl || op.term != first.term || op.flags != first.flags
-	}
-	return len(operations) > 1 && first.term != termOlder && !slices.ContainsFunc(operations[1:], differs)
-}
-
-// mode is the letters that tell the script about the server and the call. It is
-// written after the deadline, which finds out whether the call is a copy.
-type mode call
-
-func (m *mode) MarshalBinary() ([]byte, error) {
-	var letters []byte
-	for i, holds := range [...]bool{m.epoch.health.Load().evictsByTTL(), m.epoch.slotted.Load(), m.isCopy, m.isUniform} {
-		if holds {
-			letters = append(letters, "ecru"[i])
-		}
-	}
-	return letters, nil
-}
-
-// deadline is the server's time after which a call must not run, unless only to
-// repeat its receipt. It is worked out each time that go-redis writes the call:
-// after any handshake, and again if the client resends the call by itself.
-type deadline call
-
-func (d *deadline) MarshalBinary() ([]byte, error) {
-	const passed, none = "0", ""
-	c, now := (*call)(d), monotonic()
-	c.isCopy = c.isCopy || c.firstSent != 0
-	if c.firstSent == 0 {
-		c.firstSent = now
-	} else if err := c.command.Err(); err != nil && !isReply(err) {
-		c.inDoubt = true
-	}
-	switch {
-	case c.epoch.err() != nil:
-		return []byte(passed), nil
-	case c.onlyRemoves():
-		return []byte(none), nil
-	case c.inDoubt && !c.canRelyOnReceipt():
-		return []byte(passed), nil
-	case c.mayHoldBack && c.epoch.hasNewConnection():
-		c.heldBack = true
-		return []byte(passed), nil
-	}
-	local := min(now+microsOf(c.patience), c.firstSent+microsOf(c.epoch.store.options.Timeout+resendMargin))
-	return strconv.AppendInt(nil, int64(c.epoch.clock.earliest(local)), 10), nil
-}
-
-func (c *call) onlyRemoves() bool {
-	return !slices.ContainsFunc(c.operations, func(op *operation) bool { return !op.verb.onlyRemoves() })
-}
-
-// canRelyOnReceipt reports whether the lack of a receipt may be taken to mean that
-// the call has not run. A server may evict one, and only a count suffers from that.
-func (c *call) canRelyOnReceipt() bool {
-	counts := slices.ContainsFunc(c.operations, func(op *operation) bool { return op.verb == verbIncrement })
-	if counts && c.epoch.health.Load().evictsReceipts() {
-		return false
-	}
-	return c.receipt != "" && !c.ranAlone
 }
 
 // readReply leaves the call unanswered if it did not run and can be sent again.

@@ -44,11 +44,11 @@ func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 		if w.If == store.Always || w.If == store.IfAbsent {
 			w.Version = independent
 		}
-		op.verb, op.key, op.asked = verbSet, s.keys.entry(w.Key), asked
-		if i > 0 && w.Version == writes[i-1].Version && w.TTL == writes[i-1].TTL {
-			op.id, op.ttl = all[i-1].id, all[i-1].ttl
+		op.verb, op.key, op.ttl, op.asked = verbSet, s.keys.entry(w.Key), millis(w.TTL), asked
+		if i > 0 && w.Version == writes[i-1].Version {
+			op.id = all[i-1].id
 		} else {
-			op.id, op.ttl = digits(w.Version), millis(w.TTL)
+			op.id = digits(w.Version)
 		}
 		op.term, op.flags, op.mustKeep = conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned), w.Pinned && !w.Reserved
 		bodies = s.addValue(op, w, bodies)
@@ -178,7 +178,7 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 func (s *Store) Throttle(ctx context.Context, key store.Key, step, window time.Duration) (time.Duration, bool, error) {
 	op := s.newOperation(verbThrottle, key)
 	op.id = digits(randomID())
-	op.ttl, op.term = strconv.FormatInt(int64(step/time.Second), 10), strconv.FormatInt(int64(step%time.Second), 10)
+	op.ttl, op.term = int64(step/time.Second), strconv.FormatInt(int64(step%time.Second), 10)
 	op.flags, op.body = strconv.FormatInt(int64(window/time.Second), 10), strconv.AppendInt(nil, int64(window%time.Second), 10)
 	reply, err := s.run(ctx, op)
 	if err != nil {

@@ -100,7 +100,7 @@ func TestAWorkerWithADeleteQueuedDoesNotReadAnothersCopy(t *testing.T) {
 	set(t, f.writer, "old")
 	cutOff := f.worker(t)
 	sibling := f.worker(t)
-	f.proxy.HoldRequests("\r\ndelete\r\n")
+	f.proxy.HoldRequests("delete\x00")
 	is(t, cutOff.Delete(t.Context(), "k"), larder.ErrUnavailable)
 	holds(t, sibling, "old")
 	if v, _, err := larder.Get[string](t.Context(), cutOff, "k"); v != "" {
