@@ -106,10 +106,7 @@ func (c *Cluster) Owner(tb testing.TB, key string) (master int, slot int64) {
 	tb.Helper()
 	slot, _ = c.Masters[0].Do(tb, "cluster", "keyslot", key).(int64)
 	for i, server := range c.Masters {
-		node := redis.NewClient(&redis.Options{Addr: server.Addr})
-		err := node.Exists(tb.Context(), key).Err()
-		node.Close()
-		if !redis.HasErrorPrefix(err, "MOVED") {
+		if !redis.HasErrorPrefix(server.admin.Exists(tb.Context(), key).Err(), "MOVED") {
 			return i, slot
 		}
 	}

@@ -29,6 +29,7 @@ type Server struct {
 	// Addr is its host and port.
 	Addr string
 
+	admin  *redis.Client // for Do and Info
 	dir    string
 	flags  []string
 	cmd    *exec.Cmd
@@ -100,6 +101,7 @@ func (s *Server) configure(config []string) error {
 		return err
 	}
 	s.Addr = fmt.Sprint("127.0.0.1:", port)
+	s.admin = redis.NewClient(&redis.Options{Addr: s.Addr, ReadTimeout: patience, MaintNotificationsConfig: noMaintenance()})
 	if s.dir, err = os.MkdirTemp("", "testredis"); err != nil {
 		return err
 	}
@@ -169,23 +171,22 @@ func (s *Server) Restart(tb testing.TB) {
 func (s *Server) Stop() {
 	s.Kill()
 	os.RemoveAll(s.dir)
+	if s.admin != nil {
+		s.admin.Close()
+	}
 }
 
 // Info returns one field of the reply to INFO, or "".
 func (s *Server) Info(tb testing.TB, field string) string {
-	client := redis.NewClient(&redis.Options{Addr: s.Addr})
-	defer client.Close()
-	_, rest, _ := strings.Cut(client.Info(tb.Context(), "everything").Val(), "\n"+field+":")
+	_, rest, _ := strings.Cut(s.admin.Info(tb.Context(), "everything").Val(), "\n"+field+":")
 	value, _, _ := strings.Cut(rest, "\r")
 	return value
 }
 
-// Do runs a command on a connection of its own, and fails the test on an error.
+// Do runs a command, and fails the test on an error.
 func (s *Server) Do(tb testing.TB, args ...any) any {
 	tb.Helper()
-	client := redis.NewClient(&redis.Options{Addr: s.Addr, ReadTimeout: patience})
-	defer client.Close()
-	reply, err := client.Do(tb.Context(), args...).Result()
+	reply, err := s.admin.Do(tb.Context(), args...).Result()
 	must(tb, err)
 	return reply
 }
@@ -210,8 +211,8 @@ func must(tb testing.TB, err error) {
 // Eventually returns once holds does, or fails the test.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !holds(); time.Sleep(min(2*time.Millisecond+time.Since(start)/20, 50*time.Millisecond)) {
+		if time.Since(start) > patience {
 			tb.Fatalf("timed out waiting until %s", what)
 		}
 	}

@@ -49,12 +49,19 @@ func TestEachWriteOfABatchHasItsOwnTermsAndResult(t *testing.T) {
 
 		direct.WriterOf(s)(ctx, writes)
 		is(t, writes[tooLarge].Err, store.ErrValueTooLarge)
+		keys, entries := make([]store.Key, len(writes)), make([]store.Entry, len(writes))
+		for i, w := range writes {
+			keys[i] = w.Key
+		}
+		must(t, s.GetMany(ctx, keys, func(i int, e store.Entry) {
+			e.Value = bytes.Clone(e.Value)
+			entries[i] = e
+		}))
 		for i, w := range writes {
 			if isRefused := i == taken || i == leaseLost || i == tooLarge; isRefused != (w.Version == 0) || i != tooLarge && w.Err != nil {
 				t.Errorf("write %d got version %d and error %v", i, w.Version, w.Err)
 			}
-			e, _, err := s.Get(ctx, w.Key, nil)
-			must(t, err)
+			e := entries[i]
 			if i != taken && e.Version != w.Version || w.Version != 0 && (!bytes.Equal(e.Value, w.Value) || e.Expires.Sub(e.Written) != w.TTL) {
 				t.Errorf("write %d left %+v", i, e)
 			}

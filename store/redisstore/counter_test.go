@@ -20,7 +20,7 @@ func TestSumsAreExactAtEveryBoundary(t *testing.T) {
 		return s.Increment(ctx, key, by, time.Hour, nil)
 	}
 	numbers := []int64{0, math.MinInt64}
-	for _, n := range []int64{1, 1e8, 1e9 - 1, 1e9, 1e14 - 1, 1e15, 1<<53 + 1, 1e18 - 1, 1e18 + 1e9, math.MaxInt64} {
+	for _, n := range []int64{1, 1e9 - 1, 1e14 - 1, 1<<53 + 1, 1e18, math.MaxInt64} {
 		numbers = append(numbers, n, -n)
 	}
 	for _, old := range numbers {

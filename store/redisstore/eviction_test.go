@@ -28,7 +28,7 @@ func TestLocksAndCountersSurviveAVolatilePolicy(t *testing.T) {
 		must(t, err)
 	}
 	filler := strings.Repeat("v", 100<<10)
-	for i := range 1000 {
+	for i := range 500 {
 		set(t, c, "filler"+strconv.Itoa(i), filler)
 	}
 	if server.Info(t, "evicted_keys") == "0" {

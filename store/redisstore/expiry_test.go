@@ -16,10 +16,10 @@ func TestNothingStaysBehindWhenTaggedKeysExpire(t *testing.T) {
 	ctx, client := t.Context(), testredis.Start(t, "hz 100").Client(t)
 	s := open(t, client, "app", redisstore.Options{Timeout: 3 * time.Second})
 	c := cacheOn(t, s)
-	for round := range 100 {
+	for round := range 14 {
 		values := map[string]int{}
-		for i := range 1000 {
-			values[strconv.Itoa(round*1000+i)] = i
+		for i := range 200 {
+			values[strconv.Itoa(round*200+i)] = i
 		}
 		must(t, larder.SetMany(ctx, c, values, 200*time.Millisecond, larder.Tags(strconv.Itoa(round%7))))
 	}

@@ -68,17 +68,21 @@ func TestGetAndAcquireAgreeOnEveryDamagedRecord(t *testing.T) {
 				texts = append(texts, vector[:i]+c+vector[i+1:])
 			}
 		}
-		ctx, s, misses := t.Context(), open(t, client, "app", patient), 0
+		ctx, s, pipe := t.Context(), open(t, client, "app", patient), client.Pipeline()
+		keys, found, misses := make([]store.Key, len(texts)), make([]bool, len(texts)), 0
 		for i, text := range texts {
-			key := store.Key{Name: strconv.Itoa(i)}
-			must(t, client.Set(ctx, "app:"+key.Name, text, 0).Err())
-			_, found, err := s.Get(ctx, key, nil)
-			must(t, err)
-			_, outcome, err := s.Acquire(ctx, key, store.Claim{TTL: time.Second})
-			if must(t, err); found != (outcome == store.Present) {
-				t.Errorf("%q: found is %v and the outcome %v", text, found, outcome)
+			keys[i].Name = strconv.Itoa(i)
+			pipe.Set(ctx, "app:"+keys[i].Name, text, 0)
+		}
+		_, err := pipe.Exec(ctx)
+		must(t, err)
+		must(t, s.GetMany(ctx, keys, func(i int, _ store.Entry) { found[i] = true }))
+		for i, text := range texts {
+			_, outcome, err := s.Acquire(ctx, keys[i], store.Claim{TTL: time.Second})
+			if must(t, err); found[i] != (outcome == store.Present) {
+				t.Errorf("%q: found is %v and the outcome %v", text, found[i], outcome)
 			}
-			if !found {
+			if !found[i] {
 				misses++
 			}
 		}

@@ -94,14 +94,22 @@ func conform(t *testing.T, client redis.UniversalClient) {
 	}})
 }
 
-func TestConformanceStandalone(t *testing.T) { conform(t, testredis.Start(t).Client(t)) }
-func TestConformanceCluster(t *testing.T)    { conform(t, testredis.StartCluster(t).Client(t)) }
-
-// This one also has the policy under which pinned records get no Redis TTL.
-func TestConformanceSentinel(t *testing.T) {
-	group := testredis.StartGroup(t)
-	group.Master.Do(t, "config", "set", "maxmemory-policy", "volatile-lru")
-	conform(t, group.Client(t))
+// The suites mostly wait, so they run side by side, but beside no other test.
+func TestConformance(t *testing.T) {
+	t.Run("standalone", func(t *testing.T) {
+		t.Parallel()
+		conform(t, testredis.Start(t).Client(t))
+	})
+	t.Run("cluster", func(t *testing.T) {
+		t.Parallel()
+		conform(t, testredis.StartCluster(t).Client(t))
+	})
+	t.Run("Sentinel", func(t *testing.T) { // with the policy under which pinned records get no Redis TTL
+		t.Parallel()
+		group := testredis.StartGroup(t)
+		group.Master.Do(t, "config", "set", "maxmemory-policy", "volatile-lru")
+		conform(t, group.Client(t))
+	})
 }
 
 func TestCloseLeavesNoGoroutineAndAnOpenClient(t *testing.T) {

@@ -190,6 +190,7 @@ func TestAFullServerRefusesWritesAndStillReadsAndDeletes(t *testing.T) {
 }
 
 func TestACallThatArrivesLateDoesNotRun(t *testing.T) {
+	t.Parallel()
 	server := testredis.Start(t)
 	other := newCache(t, server.Client(t))
 	set(t, other, "k", "kept")

@@ -148,6 +148,7 @@ func TestWithRedisFrozenCopiesEndAndEachWorkerPaysOneBudget(t *testing.T) {
 }
 
 func TestABusyCopyIsRenewedBeforeItEnds(t *testing.T) {
+	t.Parallel()
 	server := testredis.Start(t)
 	h := newHost(t, server.Client(t))
 	h.maxStale = 4 * time.Second

@@ -125,7 +125,14 @@ func hosts(t *testing.T) func(*testing.T) host {
 	}
 }
 
-func TestConformanceOverSharedMemory(t *testing.T) {
+// The suites mostly wait, so they run side by side, but beside no other test.
+func TestConformance(t *testing.T) {
+	t.Run("over shared memory", conformOverSharedMemory)
+	t.Run("over memory", conformOverMemory)
+}
+
+func conformOverSharedMemory(t *testing.T) {
+	t.Parallel()
 	next := hosts(t)
 	storetest.Run(t, storetest.Backend{TooLarge: 4<<20 + 1, New: func(t *testing.T) func() store.Store {
 		h := next(t)
@@ -133,7 +140,8 @@ func TestConformanceOverSharedMemory(t *testing.T) {
 	}})
 }
 
-func TestConformanceOverMemory(t *testing.T) {
+func conformOverMemory(t *testing.T) {
+	t.Parallel()
 	next := hosts(t)
 	storetest.Run(t, storetest.Backend{Private: true, TooLarge: 4<<20 + 1, New: func(t *testing.T) func() store.Store {
 		near, err := memory.New(memory.Options{})
