@@ -97,7 +97,7 @@ func New(s store.Store, o Options) (*Cache, error) {
 	}
 	c.store, c.table = c.loads.Store, c.loads.Store.Table
 	if c.table != nil {
-		c.rootSeed = c.table.Header().Seed
+		c.rootSeed, c.memo.Table = c.table.Header().Seed, c.table
 	}
 	return &Cache{core: c, seed: c.rootSeed, maxName: store.MaxKey}, nil
 }

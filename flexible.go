@@ -22,8 +22,9 @@ import (
 // at once; past that the old value serves, and a later read starts its reload.
 func Flexible[V any](ctx context.Context, c *Cache, key string, fresh, stale time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
 	start := c.startTime()
-	p := c.probe(key, c.hash(key))
-	hit, isV := p.value().(*V)
+	p := probe{hash: c.hash(key)}
+	p.last = c.memo.Get(p.hash, c.scope, key)
+	hit, isV := p.last.Value.(*V)
 	if !isV || min(fresh, stale) < time.Millisecond || !c.serves(p.last, min(p.last.FastUntil, staleAt(&p.last.Info, fresh)), opts) {
 		return flexible(ctx, c, start, key, p, fresh, stale, load, opts)
 	}
@@ -135,9 +136,8 @@ func (call *loadCall[V]) reloadStale(ctx context.Context) {
 // refresh runs the loader for a key if it wins the lease at once, and reports
 // whether it did. It is for a background goroutine, which no loader may harm.
 func (call *loadCall[V]) refresh(ctx context.Context, k *pendingKey[V]) (ran bool, err error) {
-	call.request.Detach = false
+	call.request.Detach, call.request.Recover = false, true
 	k.onlyRefresh = true
-	call.loader = load.WithRecover(call.loader, cmp.Or(call.timeout, call.c.options.LoadTimeout))
 	err = call.loadOnce(ctx, []*pendingKey[V]{k})
 	return k.key.Ran(), err
 }

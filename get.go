@@ -8,6 +8,7 @@ import (
 
 	"github.com/larder/larder/internal/codec"
 	"github.com/larder/larder/internal/cpu"
+	"github.com/larder/larder/internal/memo"
 	"github.com/larder/larder/store"
 )
 
@@ -15,8 +16,9 @@ import (
 // read as a V gives ErrWrongType.
 func Get[V any](ctx context.Context, c *Cache, key string, opts ...Option) (V, bool, error) {
 	start := c.startTime()
-	p := c.probe(key, c.hash(key))
-	hit, isV := p.value().(*V)
+	p := probe{hash: c.hash(key)}
+	p.last = c.memo.Get(p.hash, c.scope, key)
+	hit, isV := p.last.Value.(*V)
 	if !isV || !c.serves(p.last, p.last.ValidUntil, opts) {
 		return get[V](ctx, c, start, key, p, opts)
 	}
@@ -32,7 +34,7 @@ func get[V any](ctx context.Context, c *Cache, start cpu.Moment, key string, p p
 	if err := codec.For[V](c.codecs).Err(); err != nil || !c.isValidName(key) {
 		return *new(V), false, c.finish(ctx, start, "get", key, Miss, cmp.Or(c.checkNames(key), err))
 	}
-	if p.last == nil && c.table != nil && c.table.Lacks(p.hash) && c.intervalCount.Load() == 0 {
+	if p.last == memo.None && c.table != nil && c.table.Lacks(p.hash) && c.intervalCount.Load() == 0 {
 		c.count(store.Miss)
 		err := c.observe(ctx, start, "get", key, Miss, nil)
 		return *new(V), false, err
@@ -87,10 +89,12 @@ func GetMany[V any](ctx context.Context, c *Cache, keys []string, opts ...Option
 func (c *Cache) GetBytes(ctx context.Context, key string, dst []byte) ([]byte, bool, error) {
 	start := c.startTime()
 	if c.table != nil && c.isValidName(key) {
-		switch value, found, sure := c.table.AppendRaw(c.scope, key, c.hash(key), dst); {
+		hash, hits := c.hash(key), c.counters.Of(store.Hit) // what comes before the waits for memory overlaps with them
+		switch value, found, sure := c.table.AppendRaw(c.scope, key, hash, cpu.Ticks(), dst); {
 		case found:
-			c.count(store.Hit)
-			return value, true, c.observe(ctx, start, "get bytes", key, Hit, nil)
+			hits.Add(1)
+			c.observeHit(ctx, start, "get bytes", key) // it also keeps the counters' mapping alive until here
+			return value, true, nil
 		case sure && c.intervalCount.Load() == 0:
 			c.count(store.Miss)
 			return dst, false, c.observe(ctx, start, "get bytes", key, Miss, nil)

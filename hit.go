@@ -7,10 +7,10 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// Get, Remember and Flexible begin alike: probe the memo, see that its value has
-// their type, and ask whether it serves. Three things shape that code:
+// Get, Remember and Flexible begin alike: find the key's entry in the memo, see that
+// its value has their type, and ask whether it serves. Three things shape that code:
 //
-//   - These two steps are not generic, since Go inlines little into generic code.
+//   - The steps are not generic, since Go inlines little into generic code.
 //   - The callers copy the value themselves. Passing it back would cost a fifth of
 //     a hit, since the processor stalls each time that Go copies a fresh copy.
 //   - They leave the lookup to another function, whose frame would make a new
@@ -19,27 +19,7 @@ import (
 // probe is a look at the memo.
 type probe struct {
 	hash uint64
-	last *memo.Entry // the key's entry in the memo, valid or not, or nil
-}
-
-func (c *Cache) probe(name string, hash uint64) probe {
-	if c.table != nil {
-		c.table.Fetch(hash) // a hit checks its stamp there, and a lookup starts there
-	}
-	e := c.memo.Get(hash)
-	if e == nil || !cpu.Equal(e.Name(), name) || !e.IsIn(c.scope) {
-		return probe{hash: hash}
-	}
-	e.MarkUsed()
-	return probe{hash, e}
-}
-
-// value returns a pointer to the value that all readers share, or nil.
-func (p probe) value() any {
-	if p.last == nil {
-		return nil
-	}
-	return p.last.Value
+	last *memo.Entry // the key's entry in the memo, valid or not, or memo.None
 }
 
 // serves reports whether e is surely current, and the time is before until. If

@@ -69,7 +69,7 @@ func newInterval[V any](c *Cache, name string, every time.Duration, loader func(
 	}
 	iv := &interval[V]{c: c, name: strings.Clone(name), every: every, maxAge: cmp.Or(call.maxAge, Forever)}
 	call.loadOne = loader
-	call.request.TTL, call.request.Pinned = min(iv.term(), iv.maxAge), true
+	call.request.TTL, call.request.Pinned, call.request.Recover = min(iv.term(), iv.maxAge), true, true
 	iv.template = *call
 	return iv, nil
 }
@@ -123,7 +123,6 @@ func (iv *interval[V]) look(ctx context.Context, l *lookup[V], readOnly bool) *l
 // newCall returns a call that records each of its runs in the schedule.
 func (iv *interval[V]) newCall() *loadCall[V] {
 	call := new(iv.template)
-	call.loader = call
 	var before *schedule
 	call.request.OnRun = func(ctx context.Context, s *entry.Store, key store.Key, took time.Duration, err error) {
 		if before == nil {
@@ -240,7 +239,6 @@ func (iv *interval[V]) get(ctx context.Context, readOnly bool) (any, Outcome, er
 	v, outcome, err := l.value, Hit, l.absence()
 	if !l.answersLoad() {
 		call := iv.newCall()
-		call.loader = load.WithRecover(call, cmp.Or(call.timeout, iv.c.options.LoadTimeout))
 		v, err = call.resolveOne(ctx, &l)
 		if outcome = call.outcome; outcome == Loaded {
 			iv.report(ctx, err)

@@ -47,7 +47,7 @@ type lookup[V any] struct {
 // reset readies l to look up a key that has the given hash.
 func (l *lookup[V]) reset(c *Cache, name string, hash uint64, readOnly bool) {
 	*l = lookup[V]{name: name, readOnly: readOnly}
-	l.probe = c.probe(name, hash)
+	l.hash, l.last = hash, c.memo.Get(hash, c.scope, name)
 }
 
 // find looks up one key, starting afresh.
@@ -70,7 +70,7 @@ func (l *lookup[V]) read(ctx context.Context, c *Cache) {
 func (l *lookup[V]) readStore(ctx context.Context, c *Cache) {
 	buffer := buffers.Get().(*[]byte)
 	var r entry.Record
-	l.err = c.store.Read(ctx, c.key(store.Entries, l.name), l.hash, l.likelyTags(), (*buffer)[:0], &r)
+	l.err = c.store.Read(ctx, c.key(store.Entries, l.name), l.hash, l.last.Tags, (*buffer)[:0], &r)
 	if l.err == nil && r.Version != 0 {
 		l.accept(c, &r, 0)
 		*buffer = r.Value
@@ -96,9 +96,6 @@ func lookupMany[V any](ctx context.Context, c *Cache, names []string, readOnly b
 		for i, name := range some { // their waits for memory overlap
 			hashes[i] = c.hash(name)
 			c.memo.Prefetch(hashes[i])
-			if c.table != nil {
-				c.table.Prefetch(hashes[i])
-			}
 		}
 		for i, name := range some {
 			l := &rest[:len(rest)+1][len(rest)]
@@ -126,7 +123,7 @@ var batches sync.Pool
 // readMemo takes the memo's value if that is sure to be current.
 func (l *lookup[V]) readMemo(c *Cache) bool {
 	e := l.last
-	if e == nil || e.ValidUntil == 0 || c.clock.Passed(int64(e.ValidUntil)) || !e.Stamp.Valid() || !e.UseOthers() {
+	if e.ValidUntil == 0 || c.clock.Passed(int64(e.ValidUntil)) || !e.Stamp.Valid() || !e.UseOthers() {
 		return false
 	}
 	if l.takeFrom(c, e) {
@@ -149,14 +146,6 @@ func (l *lookup[V]) takeFrom(c *Cache, e *memo.Entry) bool {
 	return l.found
 }
 
-// likelyTags returns the tags that the key had when it was last read.
-func (l *lookup[V]) likelyTags() []entry.Tag {
-	if l.last == nil {
-		return nil
-	}
-	return l.last.Tags
-}
-
 // readEntries reads from s the entries of the lookups that are wanted, or the
 // variants of those that have met another shape.
 func readEntries[V any](ctx context.Context, c *Cache, s *entry.Store, all []lookup[V], wanted func(*lookup[V]) bool) {
@@ -172,7 +161,7 @@ func readEntries[V any](ctx context.Context, c *Cache, s *entry.Store, all []loo
 			if l.otherShape != nil {
 				l.Base = l.otherShape.Lineage()
 			}
-			asked, keys, likely = append(asked, l), append(keys, l.storeKey(c)), append(likely, l.likelyTags()...)
+			asked, keys, likely = append(asked, l), append(keys, l.storeKey(c)), append(likely, l.last.Tags...)
 		}
 	}
 	if len(asked) == 0 {
@@ -232,7 +221,7 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 	if l.err = nil; !r.HasValue() {
 		return
 	}
-	if last := l.last; last != nil && last.Version == r.Version && last.Base == base && l.takeFrom(c, last) {
+	if last := l.last; last.Version == r.Version && last.Base == base && l.takeFrom(c, last) {
 		if r.Validity.Until != 0 {
 			c.memoPut(memo.Again[V](last), last.Sharing, &l.Info, r)
 		}
@@ -256,7 +245,7 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 	if r.Format == store.Bytes {
 		sharing = codec.Opaque // reading bytes again is as cheap as copying them
 	}
-	if (l.readOnly || sharing != codec.Opaque) && (l.last != nil || c.memo.Admits()) {
+	if (l.readOnly || sharing != codec.Opaque) && (l.last != memo.None || c.memo.Admits()) {
 		e := memo.New(l.hash, c.scope, l.name, l.value, plan, r.Parsed.Tags)
 		c.memoPut(e, sharing, &l.Info, r)
 		l.takeFrom(c, e)

@@ -39,8 +39,9 @@ import (
 // A loader that uses the cache must pass on the context that it was given.
 func Remember[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, load func(context.Context) (V, error), opts ...Option) (V, error) {
 	start := c.startTime()
-	p := c.probe(key, c.hash(key))
-	hit, isV := p.value().(*V)
+	p := probe{hash: c.hash(key)}
+	p.last = c.memo.Get(p.hash, c.scope, key)
+	hit, isV := p.last.Value.(*V)
 	if !isV || ttl < time.Millisecond || !c.serves(p.last, p.last.FastUntil, opts) {
 		return remember(ctx, c, start, key, p, ttl, load, opts)
 	}
@@ -135,7 +136,6 @@ type loadCall[V any] struct {
 	loadOne  func(context.Context) (V, error)
 	loadMany func(context.Context, []string) (map[string]V, error)
 
-	loader  load.Loader // the call itself, or a wrapper of it
 	outcome Outcome
 
 	// A call for one key needs no further allocation for these.
@@ -161,7 +161,7 @@ func newLoadCall[V any](c *Cache, op string, ttl time.Duration, opts []Option) (
 	if !ok {
 		call = new(loadCall[V])
 	}
-	call.c, call.plan, call.loader = c, codec.For[V](c.codecs), call
+	call.c, call.plan = c, codec.For[V](c.codecs)
 	err := cmp.Or(call.plan.Err(), call.parse(c, opts))
 	call.request = load.Call{Op: op, TTL: ttl, Tags: call.tags, LateTags: call.tagsFrom != nil, Timeout: call.timeout, Detach: call.timeout != 0}
 	return call, err
@@ -240,7 +240,7 @@ func (call *loadCall[V]) loadOnce(ctx context.Context, pending []*pendingKey[V])
 		k.key.Key, k.key.Seen, k.key.Base, k.key.Refresh = k.storeKey(call.c), k.Version, k.Base, k.found || k.onlyRefresh
 		keys = append(keys, &k.key)
 	}
-	err := group.Load(ctx, &call.request, keys, call.loader)
+	err := group.Load(ctx, &call.request, keys, call)
 
 	switch {
 	case call.outcome == Loaded || slices.ContainsFunc(keys, (*load.Key).Ran):

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/larder/larder/internal/cpu"
+import (
+	"sync/atomic"
+
+	"github.com/larder/larder/internal/cpu"
+)
 
 // Event is something that Counters counts.
 type Event uint8
@@ -21,7 +25,10 @@ const (
 type Counters struct{ counts cpu.Striped }
 
 // Count records one event.
-func (c *Counters) Count(e Event) { c.counts.Add(uint8(e)) }
+func (c *Counters) Count(e Event) { c.Of(e).Add(1) }
+
+// Of returns the number to which Count would add.
+func (c *Counters) Of(e Event) *atomic.Uint64 { return c.counts.Local(uint8(e)) }
 
 // Total returns how often an event has happened.
 func (c *Counters) Total(e Event) uint64 { return c.counts.Total(uint8(e)) }

@@ -28,12 +28,12 @@ var stripeOf = func() (of [256]uint8) {
 	return of
 }()
 
-// Add adds one to count i. The stripe follows the scheduler's P, so a new goroutine
-// finds it in the processor's cache.
-func (s *Striped) Add(i uint8) {
+// Local returns the caller's stripe of count i. It follows the scheduler's P, so a
+// new goroutine finds it in the processor's cache.
+func (s *Striped) Local(i uint8) *atomic.Uint64 {
 	p := procPin()
 	procUnpin()
-	s[stripeOf[uint8(p)]%stripes][i%8].Add(1)
+	return &s[stripeOf[uint8(p)]%stripes][i%8]
 }
 
 // Total returns count i.

@@ -67,6 +67,9 @@ func (g *Group) Load(ctx context.Context, call *Call, keys []*Key, loader Loader
 	if err != nil {
 		return err
 	}
+	if call.Recover || call.Detach {
+		loader = recovering{loader, op.limit()}
+	}
 	switch {
 	case len(op.Names) == 0:
 	case call.Detach:

@@ -84,7 +84,7 @@ func (op *Op) runDetached(ctx context.Context, loader Loader) error {
 	first := op.led[0].Key
 	spawned := g.Background.Go(func() {
 		defer cancel()
-		err := op.run(detached, WithRecover(loader, op.limit()))
+		err := op.run(detached, loader)
 		select {
 		case result <- err:
 		case reserved := <-left:
@@ -115,11 +115,9 @@ func (op *Op) runDetached(ctx context.Context, loader Loader) error {
 
 var errGoexit = errors.New("the loader called runtime.Goexit")
 
-// WithRecover returns a loader that cannot harm its caller. It turns a panic or
+// recovering is a loader that cannot harm its caller. It turns a panic or
 // runtime.Goexit into an error, and gives up after limit even if the loader
 // ignores its context.
-func WithRecover(loader Loader, limit time.Duration) Loader { return recovering{loader, limit} }
-
 type recovering struct {
 	loader Loader
 	limit  time.Duration

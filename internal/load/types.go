@@ -52,6 +52,7 @@ type Call struct {
 
 	Timeout time.Duration // in place of LoadTimeout, if it is not 0
 	Detach  bool          // the load may outlive its caller
+	Recover bool          // the loader cannot harm its caller, which Detach implies; see recovering
 
 	// StoreErr is why the caller's lookup failed. The store is not asked again.
 	StoreErr error

@@ -35,6 +35,9 @@ type Entry struct {
 	*details
 }
 
+// None stands for no entry. It has no value, and is never valid.
+var None = &Entry{details: new(details)}
+
 // details lies apart from its entry, so that what hits read is dense in the
 // processor's cache.
 type details struct {
@@ -72,7 +75,7 @@ func New[V any](hash uint64, scope store.Scope, name string, v V, plan *codec.Pl
 
 // Again is New for the key and the value of e, which must be a V.
 func Again[V any](e *Entry) *Entry {
-	again := allocate(e.hash, e.scope(), e.Name(), *e.Value.(*V))
+	again := allocate(e.hash, e.scope(), e.name(), *e.Value.(*V))
 	again.cost = e.cost
 	return again
 }
@@ -99,17 +102,11 @@ func allocate[V any](hash uint64, scope store.Scope, name string, v V) *Entry {
 	return e
 }
 
-// Name returns the name of the entry's key.
-func (e *Entry) Name() string {
+func (e *Entry) name() string {
 	if int(e.nameLen) <= len(e.shortKey) {
 		return unsafe.String(&e.shortKey[0], e.nameLen)
 	}
 	return e.longName
-}
-
-// IsIn reports whether the entry's key has the scope.
-func (e *Entry) IsIn(scope store.Scope) bool {
-	return int(e.scopeLen) == len(scope) && (scope == "" || e.scope() == scope)
 }
 
 func (e *Entry) scope() store.Scope {
@@ -117,13 +114,6 @@ func (e *Entry) scope() store.Scope {
 		return store.Scope(unsafe.String(&e.shortKey[0], e.nameLen+e.scopeLen)[e.nameLen:])
 	}
 	return e.wholeScope
-}
-
-// MarkUsed keeps the entry in the memo for another round.
-func (e *Entry) MarkUsed() {
-	if !e.used.Load() {
-		e.used.Store(true)
-	}
 }
 
 // SetOtherStamps gives the entry the stamps that must be valid beside its own.

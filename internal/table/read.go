@@ -82,9 +82,9 @@ func (t *Table) Peek(_ context.Context, key store.Key) (store.Entry, bool, error
 }
 
 // AppendRaw is a shortcut for the commonest Get: it appends an entry's []byte or
-// string value that has no Meta. hash is the name's Hash. If it is not sure of
-// the answer, ask Get.
-func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byte) (value []byte, found, sure bool) {
+// string value that has no Meta. hash is the name's Hash, and tick is from a call
+// of cpu.Ticks just before. If it is not sure of the answer, ask Get.
+func (t *Table) AppendRaw(scope store.Scope, name string, hash, tick uint64, dst []byte) (value []byte, found, sure bool) {
 	stamp := t.home(hash).Watch(0)
 	if !stamp.Word().Matches(slot.FingerprintOf(hash)) {
 		var p place
@@ -96,8 +96,6 @@ func (t *Table) AppendRaw(scope store.Scope, name string, hash uint64, dst []byt
 	}
 	address := stamp.Word().Address()
 	r, room := t.inPage(address)
-	r.prefetch()
-	tick := cpu.Ticks() // while the record is on its way from memory
 	if r == nil || r.keyShape != shapeOf(store.Entries, scope, name) || r.metaLen != 0 || r.format >= store.JSON {
 		return nil, false, false
 	}
