@@ -185,23 +185,46 @@ func TestASlotWithNoOwnerFailsOnlyItsOwnKeys(t *testing.T) {
 	}
 }
 
-func TestAQueuedRemovalHoldsWhenItsSlotMovesToALiveMaster(t *testing.T) {
+// shun makes c take the master of the key k for dead, while the cluster does not.
+func shun(t *testing.T, cluster *testredis.Cluster, c *larder.Cache) (mend func()) {
+	t.Helper()
+	owner, _ := cluster.Owner(t, "app:k")
+	cluster.Masters[owner].Do(t, "acl", "setuser", "default", "-time")
+	testredis.Eventually(t, "the master counts as down", func() bool {
+		_, _, err := larder.Get[string](t.Context(), c, "k")
+		return err != nil
+	})
+	return func() { cluster.Masters[owner].Do(t, "acl", "setuser", "default", "+time") }
+}
+
+func TestAQueuedDeleteHoldsWhenItsSlotMovesToALiveMaster(t *testing.T) {
 	t.Parallel()
-	ctx, cluster := t.Context(), testredis.StartCluster(t)
+	cluster := testredis.StartCluster(t)
 	c := newCache(t, cluster.Client(t))
 	for _, key := range keyOnEachMaster(t, cluster) {
 		set(t, c, key, "v")
 	}
 	set(t, c, "k", "old")
-	owner, _ := cluster.Owner(t, "app:k")
-	cluster.Masters[owner].Do(t, "acl", "setuser", "default", "-time") // the store needs it, and the cluster does not
-	testredis.Eventually(t, "the master counts as down", func() bool {
-		_, _, err := larder.Get[string](ctx, c, "k")
-		return err != nil
-	})
-	isQueued(t, c.Delete(ctx, "k"))
+	shun(t, cluster, c)
+	isQueued(t, c.Delete(t.Context(), "k"))
 	cluster.BeginMigration(t, "app:k").Finish(t)
 	if got := firstRead[string](t, c, "k"); got != "" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestAQueuedFlushFollowsAKeyToAMasterThatItHadReached(t *testing.T) {
+	t.Parallel()
+	cluster := testredis.StartCluster(t)
+	c := newCache(t, cluster.Client(t))
+	owner, _ := cluster.Owner(t, "app:k")
+	later := keyOnEachMaster(t, cluster)[(owner+1)%len(cluster.Masters)]
+	set(t, c, "k", "old")
+	mend := shun(t, cluster, c)
+	isQueued(t, c.Flush(t.Context()))
+	set(t, c, later, "kept")
+	cluster.BeginMigration(t, "app:k").Finish(t)
+	mend()
+	testredis.Eventually(t, "the key is gone", func() bool { return firstRead[string](t, c, "k") == "" })
+	holds(t, c, later, "kept")
 }

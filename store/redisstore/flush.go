@@ -10,10 +10,15 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// pendingFlush is a Flush that has yet to reach some masters.
+// pendingFlush is a Flush that has yet to reach some masters. On a cluster it then
+// goes round them all again, for what was written before it was asked for. Otherwise:
+// it reaches one master, a key moves there from another that is down, and it stays.
 type pendingFlush struct {
 	asked micros
-	done  map[*server]bool // guarded by the backlog's lock
+
+	// Guarded by the backlog's lock.
+	done          map[*server]bool
+	isSecondRound bool
 }
 
 // Flush implements store.Store. It works even if ctx has already ended, but stops
@@ -107,10 +112,13 @@ func (e *epoch) replayFlushes() error {
 	}
 	masters, err := s.router.masters(e.ctx)
 	for scope, pending := range flushes {
-		var done bool
-		s.changeBacklog(func(*backlog) { done = pending.done[e.server] })
+		var done, isSecondRound bool
+		s.changeBacklog(func(*backlog) { done, isSecondRound = pending.done[e.server], pending.isSecondRound })
 		if !done {
 			model := operation{id: s.versions.prefix(), term: termOlder, asked: pending.asked, isReplay: true}
+			if isSecondRound {
+				model.term = writtenBefore(e.clock.earliest(pending.asked))
+			}
 			// Any other refusal that leaves the epoch standing is for good.
 			if refusal := e.flush(e.ctx, scope, model); errors.Is(refusal, errNoOwner) {
 				continue
@@ -122,9 +130,15 @@ func (e *epoch) replayFlushes() error {
 			}
 		}
 		s.changeBacklog(func(b *backlog) {
+			if pending.isSecondRound != isSecondRound {
+				return // another server has ended the round meanwhile
+			}
 			pending.done[e.server] = true
-			isLeft := func(master *server) bool { return !pending.done[master] }
-			if err == nil && b.flushes[scope] == pending && !slices.ContainsFunc(masters, isLeft) {
+			switch isLeft := func(master *server) bool { return !pending.done[master] }; {
+			case err != nil || b.flushes[scope] != pending || slices.ContainsFunc(masters, isLeft):
+			case s.router.cluster != nil && !isSecondRound:
+				pending.done, pending.isSecondRound = map[*server]bool{}, true
+			default:
 				delete(b.flushes, scope)
 			}
 		})

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 )
@@ -93,7 +92,7 @@ func (j *journal) operations() []*operation {
 	operations := make([]*operation, len(all))
 	for n, i := range all {
 		if i.verb == verbDelete {
-			i.term = termWrittenBefore + strconv.FormatInt(int64(i.ranAt/1000), 10)
+			i.term = writtenBefore(i.ranAt)
 		}
 		operations[n] = &operation{verb: i.verb, key: i.key, term: i.term, isReplay: true}
 	}

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -82,6 +83,9 @@ const (
 	termWrittenBefore = "b" // this Unix millisecond
 	termOlder         = "o" // than this many milliseconds, or not independent, or by this writer
 )
+
+// writtenBefore returns the term for records from before a time on the server's clock.
+func writtenBefore(t micros) string { return termWrittenBefore + strconv.FormatInt(int64(t/1000), 10) }
 
 func conditionTerm(condition store.Condition, match uint64) string {
 	if condition == store.Always {

@@ -225,3 +225,13 @@ func TestAnIdleCallersDeadlineHoldsDuringAHealthCheck(t *testing.T) {
 		is(t, err, context.DeadlineExceeded)
 	})
 }
+
+func TestAPinnedSetThatFailsInAHealthCheckQueuesItsRemoval(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	c := newCache(t, server.Client(t))
+	holds(t, c, "k", "")
+	time.Sleep(2100 * time.Millisecond) // for the last check to expire
+	server.Kill()
+	isQueued(t, larder.Set(t.Context(), c, "k", "v", time.Hour, larder.Pinned()))
+}

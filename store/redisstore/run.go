@@ -59,11 +59,11 @@ func (s *Store) route(ctx context.Context, op *operation) (*epoch, error) {
 	if err == nil && !op.verb.onlyRemoves() {
 		err = s.checkNoRemovalQueued(op.key)
 	}
-	switch {
-	case err != nil:
+	if err == nil && op.mustKeep {
+		err = e.checkKeeps(ctx)
+	}
+	if err != nil {
 		return nil, s.turnAway(op, err)
-	case op.mustKeep:
-		return e, e.checkKeeps(ctx)
 	}
 	return e, nil
 }

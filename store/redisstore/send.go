@@ -202,7 +202,7 @@ func (c *call) readReply(ctx *stepContext, sent, received micros) error {
 	case mentions(err, "OOM command not allowed"):
 		c.answered, c.refusal = true, errMaxMemory
 		return nil
-	case hasNoOwner(err) && !c.inDoubt:
+	case hasNoOwner(err) && !c.inDoubt && c.epoch.store.router.cluster != nil:
 		c.answered, c.refusal = true, errNoOwner
 		return nil
 	case hasCode(err, "CROSSSLOT") || !isPermanent(err) && slices.ContainsFunc(c.operations, (*operation).needsReplay):

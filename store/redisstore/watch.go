@@ -82,15 +82,17 @@ func (s *Store) listen(changed func(store.Key, uint64), subscribed func()) {
 			_ = subscription.Ping(ctx) // what counts is whether an answer comes
 		}
 	}()
-	for isListening := false; ; {
+	for mayBeRefused := false; ; {
 		received, err := subscription.ReceiveTimeout(ctx, silenceLimit)
-		if err != nil && (!isListening || !hasCode(err, "NOPERM")) {
+		if mayBeRefused && hasCode(err, "NOPERM") {
+			mayBeRefused = false
+		} else if err != nil {
 			return
 		}
 		switch m := received.(type) {
 		case *redis.Subscription:
-			if m.Channel == s.keys.channel() {
-				isListening = true
+			mayBeRefused = m.Channel == s.keys.channel()
+			if mayBeRefused {
 				_ = subscription.Subscribe(ctx, s.keys.batchChannel()) // a failure shows at the next Receive
 				subscribed()
 			}
