@@ -3,6 +3,7 @@ package larder_test
 import (
 	"context"
 	"net"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,6 +111,41 @@ func TestALargeBatchIsStoredOnADistantRedis(t *testing.T) {
 	stored, err := larder.GetMany[string](t.Context(), openOnRedis(t, near), keys)
 	must(t, err)
 	wantEqual(t, len(stored), len(keys))
+}
+
+// countingConn counts the writes to a distant connection.
+type countingConn struct {
+	distantConn
+	writes *atomic.Int64
+}
+
+func (c countingConn) Write(b []byte) (int, error) {
+	c.writes.Add(1)
+	return c.distantConn.Write(b)
+}
+
+func TestARefusedBatchRemovesItsOldValuesInFewRoundTrips(t *testing.T) {
+	t.Parallel()
+	near, writes := testredis.Start(t).Client(t), new(atomic.Int64)
+	distant := redis.NewClient(&redis.Options{Addr: near.Options().Addr, Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		return countingConn{distantConn{conn}, writes}, err
+	}})
+	t.Cleanup(func() { _ = distant.Close() })
+	c, keys := openOnRedis(t, distant), numbered(500)
+	values, _ := echoKeys(t.Context(), keys)
+	must(t, larder.SetMany(t.Context(), c, values, time.Hour))
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	writes.Store(0)
+	wantError(t, larder.SetMany(ended, c, values, time.Hour), context.Canceled)
+	if n := writes.Load(); n > 100 {
+		t.Errorf("it took %d round trips", n)
+	}
+	left, err := larder.GetMany[string](t.Context(), c, keys)
+	must(t, err)
+	wantEqual(t, len(left), 0)
 }
 
 // remoteStore has the traits of Redis: a lease ends unless it is renewed.

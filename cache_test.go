@@ -76,6 +76,27 @@ func TestDecodedValuesTakeBoundedHeap(t *testing.T) {
 	}
 }
 
+func TestRenewingADecodedValueKeepsNoEarlierOne(t *testing.T) {
+	ctx, c := t.Context(), open(t, larder.Options{}).Scope("s")
+	must(t, larder.Set(ctx, c, "k", [100]int{}, larder.Forever))
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	for i := range 10_000 {
+		// A shorter ttl ends the memo's stamp but not its version.
+		_, err := c.Touch(ctx, "k", time.Duration(20_000-i)*time.Hour)
+		must(t, err)
+		_, _, err = larder.Get[[100]int](ctx, c, "k")
+		must(t, err)
+	}
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	if after.HeapAlloc > before.HeapAlloc+4<<20 {
+		t.Errorf("one key holds %d MiB", (after.HeapAlloc-before.HeapAlloc)>>20)
+	}
+	runtime.KeepAlive(c)
+}
+
 func TestErrorsNameTheOperationAndQuoteTheKey(t *testing.T) {
 	err := larder.Set(t.Context(), open(t, larder.Options{}).Scope("t"), "a\x1b", 1, 0)
 	if want := `larder: set "a\x1b" in scope ["t"]: `; err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -259,6 +259,9 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 	original, isV := r.Original.(*V)
 	switch r.Outcome {
 	case load.Loaded:
+		if call.plan.Renders(r.Value, r.Format) {
+			return false, nil // it is another caller's, of another type: see lookup.rendered
+		}
 		if isV && call.plan.Verbatim() {
 			k.value = *original
 		} else {

@@ -64,12 +64,14 @@ func (c *Cache) setTogether(ctx context.Context, writes []pendingWrite) (rest []
 		batch[i].Key, batch[i].Write = c.key(store.Entries, w.name), w.Write
 	}
 	c.store.SetMany(ctx, batch)
+	var failed []*pendingWrite
 	for i, w := range sent {
-		if batch[i].Err == nil {
+		if w.err = batch[i].Err; w.err == nil {
 			c.wrote(w.name)
 		} else {
-			w.err = c.afterFailedSet(ctx, w.name, batch[i].Err, true)
+			failed = append(failed, w)
 		}
 	}
+	c.store.Each(len(failed), func(i int) { failed[i].err = c.afterFailedSet(ctx, failed[i].name, failed[i].err, true) })
 	return rest
 }

@@ -99,6 +99,9 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 		if a.HasValue() {
 			w.oldTags, a.err = a.Parsed.Tags, decode(plan, &a.Record, &v)
 		}
+		if a.HasValue() && plan.Renders(a.Value, a.Format) {
+			a.err = errRendered
+		}
 		if a.err != nil {
 			break
 		}

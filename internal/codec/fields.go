@@ -60,22 +60,25 @@ func keepsNothing(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.Size() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
-// isMachinery reports whether t has no data to lose: it is a func, a channel, a mutex
-// or a non-empty interface, or it hides one and exports nothing, as sql.DB does.
-func isMachinery(t reflect.Type, seen map[reflect.Type]bool) bool {
+// isMachinery reports whether t does things and is not data: it is a func, a channel,
+// a mutex or a non-empty interface, or it exports nothing and holds one, as sql.DB
+// does. A mutex that is held does not count, since data is guarded by one too.
+func isMachinery(t reflect.Type, isHeld bool, seen map[reflect.Type]bool) bool {
 	if seen[t] {
 		return false
 	}
 	seen[t] = true
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return isMachinery(t.Elem(), seen)
+		return isMachinery(t.Elem(), isHeld, seen)
 	case reflect.Struct:
-		return t.PkgPath() == "sync" || keepsNothing(t) &&
-			slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return isMachinery(f.Type, seen) })
+		if t.PkgPath() == "sync" {
+			return !isHeld && t.Name() != "Map"
+		}
+		return keepsNothing(t) &&
+			slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return isMachinery(f.Type, true, seen) })
 	}
-	return t.Kind() == reflect.Func || t.Kind() == reflect.Chan || t.Kind() == reflect.UnsafePointer ||
-		t.Kind() == reflect.Interface && t.NumMethod() > 0
+	return t.Kind() == reflect.Func || t.Kind() == reflect.Chan || t.Kind() == reflect.Interface && t.NumMethod() > 0
 }
 
 func (t *tree) addFields(p *plan) {
@@ -101,7 +104,7 @@ func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fi
 	for sf := range typ.Fields() {
 		if ignored(sf) || !t.registry.storable(typ, sf) {
 			t.rebuilds = t.rebuilds || !padding(sf)
-			// A JSON entry can fill such a field, which Copy would not follow.
+			// A JSON entry can fill such a field, which Detach would not follow.
 			t.opaqueAsJSON = t.opaqueAsJSON || !flat(sf.Type, true) && sf.Tag.Get("json") != "-"
 			continue
 		}

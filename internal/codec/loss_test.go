@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	stdjson "encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/big"
 	"strings"
@@ -37,16 +38,38 @@ func (a account) Cmp(other account) int         { return a.ID - other.ID }
 func (a account) MarshalJSON() ([]byte, error)  { return stdjson.Marshal(plainAccount(a)) }
 func (a *account) UnmarshalJSON(b []byte) error { return stdjson.Unmarshal(b, (*plainAccount)(a)) }
 
+// ranked is ordered by its id, and is no number.
+type ranked struct{ id, rank int }
+
+func (r ranked) Cmp(other ranked) int         { return r.id - other.id }
+func (r ranked) MarshalText() ([]byte, error) { return fmt.Append(nil, r.id), nil }
+func (r *ranked) UnmarshalText(b []byte) error {
+	_, err := fmt.Sscan(string(b), &r.id)
+	return err
+}
+
+// quantity is a number with a unit, which its text leaves out, and with a cached form.
+type quantity struct {
+	ranked
+	Unit string
+}
+
+func (q quantity) Cmp(other quantity) int { return q.id - other.id }
+func (q quantity) Sign() int              { return min(q.id, 1) }
+
 func TestAnEntitysOwnComparisonExcusesNoLoss(t *testing.T) {
 	survives(t, account{ID: 7})
 	refused(t, account{ID: 7, Suspended: true}, "do not give back")
 	refused(t, account{ID: 7, revision: 3}, "do not give back")
+	refused(t, ranked{7, 3}, "do not give back")
 }
 
 func TestANumberMayComeBackInAnotherForm(t *testing.T) {
 	zero := big.NewFloat(1.5)
 	zero.Sub(zero, zero) // its exponent is left over
 	equal(t, must(convert[*big.Float](zero)).Sign(), 0)
+	readsAs(t, quantity{ranked: ranked{7, 3}}, quantity{ranked: ranked{id: 7}})
+	refused(t, quantity{ranked{id: 7}, "kg"}, "do not give back")
 }
 
 func TestMarshalersMayNotWriteAFieldThatIsToBeLeftOut(t *testing.T) {
@@ -57,7 +80,7 @@ func TestMarshalersMayNotWriteAFieldThatIsToBeLeftOut(t *testing.T) {
 func TestATimeBehindMarshalersKeepsItsZone(t *testing.T) {
 	at := time.Date(2024, 1, 5, 0, 0, 0, 0, must(time.LoadLocation("Europe/Zurich")))
 	refused(t, optional[time.Time]{&at}, "do not give back")
-	for _, at := range []time.Time{time.Now(), at.UTC(), at.In(time.FixedZone("", 19980))} {
+	for _, at := range []time.Time{time.Now(), at.UTC(), at.In(time.FixedZone("", 19980)), at.In(time.FixedZone("", 0))} {
 		equal(t, must(convert[optional[time.Time]](optional[time.Time]{&at})).p.Equal(at), true)
 	}
 }
@@ -68,12 +91,19 @@ func TestOnlyMachineryIsLeftOutByItsJSONTag(t *testing.T) {
 	}
 	type rights struct {
 		Admin bool
-		mu    sync.Mutex //nolint:unused // it is what makes the type one that cannot be stored
+		check func()
 	}
-	refused(t, hidden[*rights]{&rights{Admin: true}}, ".X.mu: an unexported field")
+	type guarded struct {
+		_    sync.Mutex
+		data []bool //nolint:unused // only its type matters
+	}
+	refused(t, hidden[*rights]{&rights{true, nil}}, ".X.check: an unexported field")
 	refused(t, hidden[*time.Location]{time.UTC}, "an unexported field")
 	refused(t, hidden[*atomic.Int64]{}, "an unexported field")
 	refused(t, hidden[map[any]int]{}, "a map key")
+	refused(t, hidden[*sync.Map]{}, "an unexported field")
+	refused(t, hidden[*atomic.Pointer[string]]{}, "an unexported field")
+	refused(t, hidden[*guarded]{}, "an unexported field")
 
 	readsAs(t, hidden[*sql.DB]{new(sql.DB)}, hidden[*sql.DB]{})
 	readsAs(t, hidden[*slog.Logger]{slog.Default()}, hidden[*slog.Logger]{})

@@ -99,8 +99,8 @@ func (p *plan) appendMarshaled(b []byte, v reflect.Value) (_ []byte, err error) 
 			if !p.hides && reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, new(visited)) {
 				return nil
 			}
-			return fmt.Errorf(`the marshalers of %v do not give back what they were given; `+
-				`tag what they leave out larder:"-", or add a Codec to Options.Codecs`, p.typ)
+			return fmt.Errorf(`the marshalers of %v do not give back what they were given, or give back a field tagged larder:"-"; `+
+				`put that tag on just the fields that they lose, or add a Codec to Options.Codecs`, p.typ)
 		})
 		if loss == nil {
 			return appendExtension(b, m.tag, payload), refusal

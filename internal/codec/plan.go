@@ -133,7 +133,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	}
 	t.rebuilds = t.rebuilds || p.kind == kindTime || p.kind == kindMarshaled
 	if readsJSON(typ) {
-		// From a JSON entry, such an unmarshaler can build what Copy cannot follow.
+		// From a JSON entry, such an unmarshaler can build what Detach cannot follow.
 		t.opaqueAsJSON = t.opaqueAsJSON || p.mutable && (p.elem == nil || p.elem.mutable)
 		t.readsJSON = true
 	}
@@ -201,7 +201,7 @@ func (r *Registry) faultInParts(t reflect.Type, seen map[reflect.Type]bool) erro
 			if tag := f.Tag.Get("larder"); tag != "" && tag != "-" && tag != "optional" {
 				return at("."+f.Name, fmt.Errorf(`the tag larder:%q is neither "-" nor "optional"`, tag))
 			}
-			if ignored(f) || f.Tag.Get("json") == "-" && (!f.IsExported() || isMachinery(f.Type, map[reflect.Type]bool{})) {
+			if ignored(f) || f.Tag.Get("json") == "-" && (!f.IsExported() || isMachinery(f.Type, false, map[reflect.Type]bool{})) {
 				continue
 			}
 			if err := r.faultInField(t, f, seen); err != nil {

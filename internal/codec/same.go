@@ -11,7 +11,7 @@ import (
 // are addressable. A marshaler may change how private state is laid out: a nil map
 // for an empty one, or one form of a number for another.
 //
-// A type's Equal method proves nothing, since entities compare by their ids.
+// Only a number's own comparison is believed, since entities compare by their ids.
 func same(a, b reflect.Value, private bool, seen *visited) bool {
 	if !private && nilable(a.Kind()) && a.IsNil() != b.IsNil() {
 		return false
@@ -31,7 +31,7 @@ func same(a, b reflect.Value, private bool, seen *visited) bool {
 		if isTime(a.Type()) {
 			return sameTime(*as[time.Time](locationOf(a)), *as[time.Time](locationOf(b)))
 		}
-		return sameFields(a, b, private, seen) || keepsNothing(a.Type()) && sameNumber(a.Addr(), b.Addr())
+		return sameFields(a, b, private, seen)
 	case reflect.Slice, reflect.Array:
 		if a.Type().Elem() == byteType {
 			return string(a.Bytes()) == string(b.Bytes())
@@ -57,11 +57,13 @@ func same(a, b reflect.Value, private bool, seen *visited) bool {
 func sameFields(a, b reflect.Value, private bool, seen *visited) bool {
 	for i := range a.NumField() {
 		switch f := a.Type().Field(i); {
-		case f.IsExported() && ignored(f) && !b.Field(i).IsZero():
+		case f.IsExported() && ignored(f) && !a.Field(i).IsZero() && !b.Field(i).IsZero():
 			return false // The marshaler wrote what may be a secret.
 		case ignored(f), f.Type.PkgPath() == "sync" && f.Type.Name() != "Map", !f.IsExported() && f.Tag.Get("json") == "-":
 		case !same(a.Field(i), b.Field(i), private || !f.IsExported() && !f.Anonymous, seen):
-			return false
+			if f.IsExported() || !sameNumber(a.Addr(), b.Addr()) {
+				return false
+			}
 		}
 	}
 	return true
@@ -88,13 +90,16 @@ func hidesField(t reflect.Type, seen map[reflect.Type]bool) bool {
 func sameTime(a, b time.Time) bool {
 	nameA, offsetA := a.Zone()
 	nameB, offsetB := b.Zone()
-	return a.Equal(b) && nameA == nameB && offsetA == offsetB &&
+	return a.Equal(b) && (nameA == nameB || nameA == "") && offsetA == offsetB &&
 		(a.Location().String() == b.Location().String() || isFixed(a) && isFixed(b))
 }
 
-// sameNumber asks the Cmp method of the pointer a. The name is a constant: with a
-// variable, the linker would keep every method in the user's program.
+// sameNumber asks the Cmp method of the pointer a, if it has a sign as numbers do. The
+// name is a constant: with a variable, the linker would keep every method in the program.
 func sameNumber(a, b reflect.Value) bool {
+	if !has[interface{ Sign() int }](a.Type().Elem()) {
+		return false
+	}
 	method := a.MethodByName("Cmp")
 	for _, other := range []reflect.Value{b, b.Elem()} {
 		if method.IsValid() && method.Type() == reflect.FuncOf([]reflect.Type{other.Type()}, []reflect.Type{reflect.TypeFor[int]()}, false) {

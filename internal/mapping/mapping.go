@@ -7,10 +7,19 @@ import "runtime"
 // Mapping is reachable, even after Discard, so readers need no reference count.
 type Mapping struct {
 	Bytes []byte
+
+	whole   []byte // as the system gave it
+	cleanup runtime.Cleanup
 }
 
 func adopt(mem []byte) *Mapping {
-	m := &Mapping{Bytes: mem}
-	runtime.AddCleanup(m, unmap, mem)
+	m := &Mapping{Bytes: mem, whole: mem}
+	m.cleanup = runtime.AddCleanup(m, unmap, mem)
 	return m
+}
+
+// Unmap gives the addresses back at once. Nothing may still be using them.
+func (m *Mapping) Unmap() {
+	m.cleanup.Stop()
+	unmap(m.whole)
 }

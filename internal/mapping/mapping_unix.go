@@ -15,8 +15,10 @@ const (
 )
 
 // Private returns zeroed memory that takes up room only as it is touched.
-func Private(size int) (*Mapping, error) {
-	mem, err := unix.Mmap(-1, 0, size, readWrite, anonymous)
+func Private(size int) (*Mapping, error) { return private(size, readWrite) }
+
+func private(size, access int) (*Mapping, error) {
+	mem, err := unix.Mmap(-1, 0, size, access, anonymous)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
@@ -29,7 +31,7 @@ const HugePage = 2 << 20
 // Shared maps the start of a file for reading and writing. The address is a
 // multiple of HugePage, or the file's huge pages would be mapped as small ones.
 func Shared(f *os.File, size int) (*Mapping, error) {
-	m, err := Private(size + HugePage)
+	m, err := private(size+HugePage, unix.PROT_NONE) // addresses alone, which no limit on memory counts
 	if err != nil {
 		return nil, err
 	}

@@ -73,9 +73,10 @@ func New[V any](hash uint64, scope store.Scope, name string, v V, plan *codec.Pl
 	return e
 }
 
-// Again is New for the key and the value of e, which must be a V.
+// Again is New for the key and the value of e, which must be a V. The new entry
+// must not point into e, or a key would keep all that it ever had.
 func Again[V any](e *Entry) *Entry {
-	again := allocate(e.hash, e.scope(), e.name(), *e.Value.(*V))
+	again := allocate(e.hash, e.wholeScope, e.name(), *e.Value.(*V))
 	again.cost = e.cost
 	return again
 }

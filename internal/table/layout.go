@@ -1,7 +1,6 @@
 package table
 
 import (
-	"math"
 	"sync/atomic"
 	"unsafe"
 
@@ -167,7 +166,9 @@ func (t *Table) layOut(mem []byte) int {
 // home returns the bucket where the search for a hash starts. The shards' indexes
 // are evenly spaced, so hot paths need not go through the shard.
 func (t *Table) home(hash uint64) *slot.Bucket {
-	return (*slot.Bucket)(unsafe.Add(t.firstBucket, hash>>48*uint64(t.header.Shards)>>16*t.shardStride+hash&math.MaxUint32*uint64(t.header.Buckets)>>32*blockSize))
+	shard := (hash >> 48 * uint64(t.header.Shards)) >> 16
+	bucket := (uint64(uint32(hash)) * uint64(t.header.Buckets)) >> 32
+	return (*slot.Bucket)(unsafe.Add(t.firstBucket, shard*t.shardStride+bucket*blockSize))
 }
 
 // record returns the header at an address. It panics if that is out of range.

@@ -40,5 +40,5 @@ func askForHugePages(f *os.File, size int64) {
 			err = unix.Madvise(m.Bytes[at:][:mapping.HugePage], unix.MADV_COLLAPSE)
 		}
 	}
-	_ = m.Discard() // it fails only for want of memory, and the collector unmaps it too
+	m.Unmap()
 }

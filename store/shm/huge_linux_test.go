@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
+	"runtime/debug"
+	"strconv"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -40,6 +44,35 @@ func hasHugePages(t *testing.T, name string) bool {
 		t.Skip(err)
 	}
 	return regexp.MustCompile(regexp.QuoteMeta(name) + `.*\n(?:[A-Z].*\n)*ShmemPmdMapped: +[1-9]`).Match(maps)
+}
+
+// privateMemory returns the bytes that count against a limit on data, as ulimit -d sets.
+func privateMemory(t *testing.T) int {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		t.Skip(err)
+	}
+	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmData:\s+(\d+)`).FindSubmatch(status)[1]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return kilobytes << 10
+}
+
+func TestOpeningATableTakesNoPrivateMemoryOfItsSize(t *testing.T) {
+	const size = 4 * hugeFrom
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	time.Sleep(100 * time.Millisecond) // for other tests' mappings to be unmapped
+	before := privateMemory(t)
+	s, err := Open(fmt.Sprint("private-", os.Getpid()), Options{Size: size})
+	if err != nil {
+		t.Skip(err) // a container's /dev/shm may be smaller
+	}
+	defer s.Close()
+	if grown := privateMemory(t) - before; grown > size/2 {
+		t.Errorf("private memory grew by %d MiB", grown>>20)
+	}
 }
 
 func TestALargeTableHasHugePages(t *testing.T) {

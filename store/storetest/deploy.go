@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strconv"
@@ -68,12 +69,33 @@ func newRelease[V any](t cacheTests, call loadCall[V]) release {
 	return r
 }
 
+// user has a field that body, its JSON for clients, lacks.
+type user struct {
+	Name string
+	Hash string `json:"-"`
+}
+
+const body = `{"Name":"Ada"}`
+
+func (t cacheTests) TestAWaiterForJSONTextDoesNotRenderAnotherTypesResult() {
+	paused := newPausedLoader()
+	leader := loadCall[user](remember[user]).start(t.ctx, t.cache, "k", pauseBefore(paused, constant(user{"Ada", "secret"})))
+	receive(t, paused.started)
+	waiter := loadCall[json.RawMessage](remember[json.RawMessage]).start(t.ctx, t.cache, "k", constant(json.RawMessage(body)))
+	t.awaitWaiters(t.cache, 1)
+	close(paused.resume)
+	t.must(receive(t, leader).err)
+	wantEqual(t, string(receive(t, waiter).value), body)
+}
+
+func (t cacheTests) TestAnUpdateOfJSONTextRefusesAnotherType() {
+	t.must(larder.Set(t.ctx, t.cache, "k", user{"Ada", "secret"}, time.Hour))
+	_, err := larder.Update(t.ctx, t.cache, "k", time.Hour, func(old json.RawMessage, _ bool) (json.RawMessage, error) { return old, nil })
+	wantEqual(t, errors.Is(err, larder.ErrWrongType), true)
+	wantValue(t, t.cache, "k", user{"Ada", "secret"})
+}
+
 func (t cacheTests) TestALoadOfJSONTextDoesNotRenderAnotherReleasesHiddenFields() {
-	type user struct {
-		Name string
-		Hash string `json:"-"`
-	}
-	const body = `{"Name":"Ada"}`
 	forEachLoadCall(t, func(t cacheTests, call loadCall[json.RawMessage]) {
 		t.must(larder.Set(t.ctx, t.cache, "k", user{"Ada", "secret"}, time.Hour))
 		for range 2 {
