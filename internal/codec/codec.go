@@ -71,15 +71,15 @@ func (p *Plan[V]) Append(dst []byte, v *V) ([]byte, store.Format, error) {
 	if p.root.leastSize(addressOf(v)) > p.registry.maxSize {
 		return dst, 0, fmt.Errorf("%w: %w", ErrUnsupported, p.registry.tooLarge)
 	}
-	switch raw := any(v).(type) {
-	case *[]byte:
-		if *raw == nil {
+	switch raw := any(*v).(type) {
+	case []byte:
+		if raw == nil {
 			return dst, store.NilBytes, nil
 		}
-		return append(dst, *raw...), store.Bytes, nil
-	case *string:
-		return append(dst, *raw...), store.String, nil
-	case *Raw:
+		return append(dst, raw...), store.Bytes, nil
+	case string:
+		return append(dst, raw...), store.String, nil
+	case Raw:
 		return append(dst, raw.Data...), raw.Format, nil
 	}
 	if p.err != nil {

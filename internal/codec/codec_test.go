@@ -228,6 +228,12 @@ func TestIntegersAtTheTopAreDecimal(t *testing.T) {
 	readsAs(t, Raw{[]byte("7"), store.JSON}, 7.0)
 }
 
+func TestTextAndBytesAreStoredAsTheyAreInsideAnInterfaceToo(t *testing.T) {
+	readsAs(t, any("text"), Raw{[]byte("text"), store.String})
+	readsAs(t, value([]byte("bytes")), Raw{[]byte("bytes"), store.Bytes})
+	readsAs(t, any([]byte(nil)), Raw{nil, store.NilBytes})
+}
+
 func TestCodecComesFirstAtAnyDepth(t *testing.T) {
 	type Message = message
 	type wrapper struct {
