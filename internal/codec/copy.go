@@ -33,7 +33,11 @@ func (p *Plan[V]) Sharing(format store.Format) Sharing {
 
 // Detach makes the shallow copy *v a deep one. The original must come from Decode
 // and not be Opaque.
-func (p *Plan[V]) Detach(v *V) { p.root.detachEach(addressOf(v), 1) }
+func (p *Plan[V]) Detach(v *V) {
+	if p.root.mutable {
+		p.root.detach(addressOf(v))
+	}
+}
 
 // detach replaces all that the mutable value at a refers to with copies. It
 // lets a escape nowhere, so that the copy can stay on the caller's stack.
@@ -47,7 +51,11 @@ func (p *plan) detach(a address) {
 			}
 		}
 		for _, part := range p.parts {
-			part.detach(a.plus(part.offset))
+			if a := a.plus(part.offset); part.flatSlice && as[slice](a).len > 0 {
+				*as[slice](a) = part.elem.grown(*as[slice](a), as[slice](a).len) // as detach would, three calls sooner
+			} else {
+				part.detach(a)
+			}
 		}
 	case p.kind == reflect.Array:
 		p.elem.detachEach(a, p.len)

@@ -50,6 +50,7 @@ type plan struct {
 	descriptor address
 	nilable    bool
 	hasLen     bool // It is stored as a string or a slice.
+	flatSlice  bool // It is a slice whose elements hold no references.
 	mutable    bool // It holds references, so a copy must be deep.
 
 	len       int // an array's
@@ -162,6 +163,7 @@ func (t *tree) addParts(p *plan) {
 		if typ.Elem() == byteType {
 			p.kind = kindBytes
 		}
+		p.flatSlice = p.nilable && !p.elem.mutable
 	case reflect.Map:
 		if flat(typ.Key(), true) {
 			p.key = t.plan(typ.Key())
