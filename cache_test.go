@@ -71,7 +71,8 @@ func TestDecodedValuesTakeBoundedHeap(t *testing.T) {
 	}
 	var m runtime.MemStats
 	runtime.GC()
-	if runtime.ReadMemStats(&m); m.HeapAlloc > 40<<20 {
+	runtime.ReadMemStats(&m)
+	if m.HeapAlloc > 40<<20 {
 		t.Errorf("reading 100 MB left %d MiB on the heap", m.HeapAlloc>>20)
 	}
 }

@@ -91,7 +91,8 @@ func (x externalCache) TryLead(ctx context.Context, r external.Request) (context
 		return nil, nil
 	}
 	var l lookup[any]
-	if x.read(ctx, &l, r.Key); l.answersLoad() || l.err != nil || l.onFallback {
+	x.read(ctx, &l, r.Key)
+	if l.answersLoad() || l.err != nil || l.onFallback {
 		return nil, nil
 	}
 	call.oneKey.key = load.Key{Key: l.storeKey(x.c), Seen: l.Version, Base: l.Base, Refresh: true}

@@ -143,7 +143,8 @@ func (iv *interval[V]) turn(ctx context.Context) time.Duration {
 	call := iv.newCall()
 	k := &call.oneKey
 	s := iv.look(ctx, &k.lookup, true).Store
-	if iv.seen = (memo.Info{}); k.answersLoad() && k.Base == 0 && !k.onFallback {
+	iv.seen = memo.Info{}
+	if k.answersLoad() && k.Base == 0 && !k.onFallback {
 		iv.seen = k.Info
 	}
 	key, soon := k.storeKey(iv.c), min(max(iv.every/4, time.Millisecond), watchEvery/2)
@@ -240,7 +241,8 @@ func (iv *interval[V]) get(ctx context.Context, readOnly bool) (any, Outcome, er
 	if !l.answersLoad() {
 		call := iv.newCall()
 		v, err = call.resolveOne(ctx, &l)
-		if outcome = call.outcome; outcome == Loaded {
+		outcome = call.outcome
+		if outcome == Loaded {
 			iv.report(ctx, err)
 		}
 	}

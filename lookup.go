@@ -218,7 +218,8 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 	}
 	l.Written, l.Expires, l.Pinned, l.Restored = r.Written, r.Expires, r.Pinned, r.Restored
 	l.Kind, l.Took, l.Fresh, l.Tags = r.Parsed.Kind, r.Parsed.Took, r.Parsed.Fresh, r.Parsed.Tags
-	if l.err = nil; !r.HasValue() {
+	l.err = nil
+	if !r.HasValue() {
 		return
 	}
 	if last := l.last; last.Version == r.Version && last.Base == base && l.takeFrom(c, last) {

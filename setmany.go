@@ -66,7 +66,8 @@ func (c *Cache) setTogether(ctx context.Context, writes []pendingWrite) (rest []
 	c.store.SetMany(ctx, batch)
 	var failed []*pendingWrite
 	for i, w := range sent {
-		if w.err = batch[i].Err; w.err == nil {
+		w.err = batch[i].Err
+		if w.err == nil {
 			c.wrote(w.name)
 		} else {
 			failed = append(failed, w)

@@ -57,7 +57,8 @@ func keysNamed(n int, d distribution, name func(i int) string) *keys {
 	random := rand.New(rand.NewPCG(1, 2))
 	ranks, byRank := rand.NewZipf(random, 1.01, 1, uint64(n-1)), random.Perm(n)
 	for i := range k.order {
-		if k.order[i] = random.Int32N(int32(n)); d == zipf {
+		k.order[i] = random.Int32N(int32(n))
+		if d == zipf {
 			k.order[i] = int32(byRank[ranks.Uint64()])
 		}
 	}

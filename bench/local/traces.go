@@ -93,7 +93,8 @@ func lru(entries int) func(string) bool {
 			order.MoveToFront(e)
 			return true
 		}
-		if places[key] = order.PushFront(key); order.Len() > entries {
+		places[key] = order.PushFront(key)
+		if order.Len() > entries {
 			delete(places, order.Remove(order.Back()).(string))
 		}
 		return false

@@ -67,7 +67,8 @@ func (r *randomTable) walk(page keyset.Page[int64], backward bool) (keyset.Page[
 			r.deleted[id] = true
 			r.db.exec("DELETE FROM t WHERE id = ?", id)
 		}
-		if page = r.page(*token, rapid.IntRange(1, 6).Draw(r.t, "limit")); backward {
+		page = r.page(*token, rapid.IntRange(1, 6).Draw(r.t, "limit"))
+		if backward {
 			seen = slices.Concat(page.Items, seen)
 		} else {
 			seen = slices.Concat(seen, page.Items)

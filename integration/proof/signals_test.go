@@ -129,7 +129,8 @@ func (a *arena) isLocked() bool {
 func (a *arena) readWithoutWaiting() {
 	for range 10 {
 		start := time.Now()
-		if a.readAll(); time.Since(start) < churnKeys*time.Millisecond/3 {
+		a.readAll()
+		if time.Since(start) < churnKeys*time.Millisecond/3 {
 			return
 		}
 	}

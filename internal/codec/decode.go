@@ -101,7 +101,8 @@ func (d *decoder) readOther(b []byte, p *plan, a address, depth int) (_ []byte, 
 	case p.kind == reflect.Map:
 		return d.readMap(b, p, a, depth)
 	case p.kind == kindBytes:
-		if payload, rest, err = msgp.ReadBytesZC(b); p.nilable {
+		payload, rest, err = msgp.ReadBytesZC(b)
+		if p.nilable {
 			*as[[]byte](a) = bytes.Clone(payload)
 		} else {
 			copy(p.view(a).Bytes(), payload)

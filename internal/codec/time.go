@@ -61,7 +61,8 @@ func parseTime(b []byte) (time.Time, error) {
 		return time.Time{}, errDamaged
 	}
 	t := time.Unix(int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint32(b[8:])))
-	if b = b[instantSize:]; len(b) == 0 {
+	b = b[instantSize:]
+	if len(b) == 0 {
 		return t.UTC(), nil
 	}
 	offset := int(int32(binary.BigEndian.Uint32(b)))

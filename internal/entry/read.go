@@ -85,7 +85,8 @@ func (s *Store) Read(ctx context.Context, key store.Key, hash uint64, likely []T
 		return err
 	}
 	r.Parsed.Parse(r.Meta)
-	if r.Valid = len(r.Parsed.Tags) == 0; r.Valid {
+	r.Valid = len(r.Parsed.Tags) == 0
+	if r.Valid {
 		return nil
 	}
 	tags := tagRecords{}
@@ -134,7 +135,8 @@ func (s *Store) ReadMany(ctx context.Context, keys []store.Key, likely []Tag, fo
 		r := &state.record
 		*r = Record{Entry: e, Validity: validity}
 		r.Parsed.Parse(e.Meta)
-		if r.Valid = len(r.Parsed.Tags) == 0; r.Valid {
+		r.Valid = len(r.Parsed.Tags) == 0
+		if r.Valid {
 			found(i, r)
 			return
 		}

@@ -66,7 +66,8 @@ func TestFencesGrowWhenTheServersClockIsBehindTheLast(t *testing.T) {
 	const ahead = "larder1 sp 0009000000000000000 01700000000000 00000000000000 000000000 00000  "
 	must(t, client.Set(ctx, "app:#lock:l", ahead, 0).Err())
 	lock, err := newCache(t, client).TryLock(ctx, "l", time.Hour)
-	if must(t, err); lock.Fence() != 9e15+1 {
+	must(t, err)
+	if lock.Fence() != 9e15+1 {
 		t.Errorf("the fence is %d", lock.Fence())
 	}
 }

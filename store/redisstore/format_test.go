@@ -26,7 +26,8 @@ func TestTheStoredFormatIsStable(t *testing.T) {
 	s := open(t, client, "app", patient)
 	must(t, client.Set(ctx, "app:old", vector, 0).Err())
 	e, found, err := s.Get(ctx, store.Key{Name: "old"}, []byte("dst"))
-	if must(t, err); !found || string(e.Value) != `dst{"a":1}` || string(e.Meta) != "\x01\xfe" || e.Format != store.JSON || !e.Pinned ||
+	must(t, err)
+	if !found || string(e.Value) != `dst{"a":1}` || string(e.Meta) != "\x01\xfe" || e.Format != store.JSON || !e.Pinned ||
 		e.Version != 4821735096127364051 || e.Expires != store.Never || e.Written.Sub(1.7e18).Abs() > patient.Timeout {
 		t.Errorf("got %+v", e)
 	}
@@ -48,7 +49,8 @@ func TestTheStoredFormatIsStable(t *testing.T) {
 		}
 	}
 	lock, _, err := s.Acquire(ctx, store.Key{Space: store.Locks, Name: "job"}, store.Claim{TTL: time.Hour})
-	if must(t, err); !strings.HasPrefix(client.Get(ctx, "app:#lease:{app:#lock:job}").Val(), fmt.Sprintf("larder1 sp %019d ", lock.Token)) {
+	must(t, err)
+	if !strings.HasPrefix(client.Get(ctx, "app:#lease:{app:#lock:job}").Val(), fmt.Sprintf("larder1 sp %019d ", lock.Token)) {
 		t.Errorf("no lock among %q", client.Keys(ctx, "*").Val())
 	}
 }
@@ -79,7 +81,8 @@ func TestGetAndAcquireAgreeOnEveryDamagedRecord(t *testing.T) {
 		must(t, s.GetMany(ctx, keys, func(i int, _ store.Entry) { found[i] = true }))
 		for i, text := range texts {
 			_, outcome, err := s.Acquire(ctx, keys[i], store.Claim{TTL: time.Second})
-			if must(t, err); found[i] != (outcome == store.Present) {
+			must(t, err)
+			if found[i] != (outcome == store.Present) {
 				t.Errorf("%q: found is %v and the outcome %v", text, found[i], outcome)
 			}
 			if !found[i] {
@@ -150,7 +153,8 @@ func TestKeysWithBracesWorkOnACluster(t *testing.T) {
 			must(t, lock.Release(ctx))
 			listed = append(listed, info.Key)
 		}
-		if slices.Sort(listed); !slices.Equal(listed, keys) {
+		slices.Sort(listed)
+		if !slices.Equal(listed, keys) {
 			t.Errorf("the keys are %q", listed)
 		}
 		must(t, c.Invalidate(ctx, keys...))

@@ -92,7 +92,8 @@ func TestAWrongPasswordIsAnErrorThatDoesNotShowIt(t *testing.T) {
 	_, _, getErr := larder.Get[string](t.Context(), c, "k")
 	for _, err := range []error{getErr, c.Delete(t.Context(), "k"), c.Flush(t.Context())} {
 		is(t, err, larder.ErrUnavailable)
-		if says(t, err, "WRONGPASS"); strings.Contains(err.Error(), "hunter2") {
+		says(t, err, "WRONGPASS")
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password is in %q", err)
 		}
 	}

@@ -25,7 +25,8 @@ const budget = time.Second
 func takesUnder(t *testing.T, limit time.Duration, f func()) {
 	t.Helper()
 	start := time.Now()
-	if f(); time.Since(start) >= limit {
+	f()
+	if time.Since(start) >= limit {
 		t.Errorf("it took %v, want under %v", time.Since(start), limit)
 	}
 }
@@ -98,7 +99,8 @@ func TestACrowdPaysOneBudgetAndLoadsOnce(t *testing.T) {
 			is(t, err, nil)
 		})
 	}
-	if takesUnder(t, 2*budget, crowd.Wait); loads.Load() != 1 {
+	takesUnder(t, 2*budget, crowd.Wait)
+	if loads.Load() != 1 {
 		t.Errorf("%d loads", loads.Load())
 	}
 }
@@ -155,7 +157,8 @@ func TestServiceResumesAfterASentinelFailover(t *testing.T) {
 	awaitRecovery(t, c)
 	holds(t, c, "kept", "v")
 	after, err := c.TryLock(ctx, "l", time.Hour)
-	if must(t, err); after.Fence() <= before.Fence() {
+	must(t, err)
+	if after.Fence() <= before.Fence() {
 		t.Errorf("fence %d follows %d", after.Fence(), before.Fence())
 	}
 }

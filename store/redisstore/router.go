@@ -110,7 +110,8 @@ func (r *router) serverFor(node *redis.Client) *server {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s = r.servers[node]; s == nil {
+	s = r.servers[node]
+	if s == nil {
 		s = newServer(r.store, node)
 		r.servers[node] = s
 		s.start()

@@ -51,7 +51,8 @@ func TestConcurrentCallsSharePipelinesAndGetTheirOwnAnswers(t *testing.T) {
 			holds(t, c, strconv.Itoa(i), strconv.Itoa(-i))
 		})
 	}
-	if crowd.Wait(); m.trips.Load() > callers/10 {
+	crowd.Wait()
+	if m.trips.Load() > callers/10 {
 		t.Errorf("%d round trips", m.trips.Load())
 	}
 }

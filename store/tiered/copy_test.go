@@ -139,7 +139,8 @@ func TestWithRedisFrozenCopiesEndAndEachWorkerPaysOneBudget(t *testing.T) {
 			is(t, c.Delete(ctx, "k"), larder.ErrUnavailable)
 		})
 	}
-	if crowd.Wait(); time.Since(start) >= 2*f.far.Timeout {
+	crowd.Wait()
+	if time.Since(start) >= 2*f.far.Timeout {
 		t.Errorf("it took %v", time.Since(start))
 	}
 	thaw()

@@ -198,7 +198,8 @@ func TestAPausedHostWakesWithNothingStale(t *testing.T) {
 	answers := bufio.NewScanner(out)
 	expect := func(want string) {
 		t.Helper()
-		if answers.Scan(); answers.Text() != want {
+		answers.Scan()
+		if answers.Text() != want {
 			t.Errorf("got %q, want %q", answers.Text(), want)
 		}
 	}

@@ -27,7 +27,8 @@ func (c *Cache) Lock(name, owner string, ttl, wait Seconds) (bool, error) {
 	if err == nil && outcome == store.Held && wait > 0 {
 		waiting, cancel := context.WithTimeout(ctx, min(wait.duration(), waitSlice))
 		defer cancel()
-		if err = c.store.Await(waiting, key, lease.Token); waiting.Err() != nil {
+		err = c.store.Await(waiting, key, lease.Token)
+		if waiting.Err() != nil {
 			err = nil
 		}
 	}
