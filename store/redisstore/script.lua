@@ -14,8 +14,8 @@
 --
 -- An operation takes four steps: decide, claim the receipt, write, and tell others.
 -- They are parts of one loop, and the few functions use no outer variable, because
--- Redis runs a script's definitions at every call. Lua allocates for each function
--- and for each variable that one captures, and ten of those cost as much as a command.
+-- Redis runs a script's definitions at every call. With a function for each verb,
+-- a lone write keeps the server a quarter longer, and a batch a tenth.
 
 local KEYS, ARGV = KEYS, ARGV
 local call, try, format = redis.call, redis.pcall, string.format
