@@ -87,7 +87,7 @@ func (c *Cache) deleteVersion(ctx context.Context, name string, version uint64) 
 // was written meanwhile. If change fails, its error is returned as it is, and
 // nothing is written.
 //
-// As with Set, the new entry has the tags and the pin that opts give it.
+// The entry keeps its pin, and keeps its tags unless opts give it any.
 func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration, change func(old V, found bool) (V, error), opts ...Option) (V, error) {
 	start, plan := c.startTime(), codec.For[V](c.codecs)
 	var s settings[V]
@@ -110,6 +110,12 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 			return *new(V), c.observe(ctx, start, "update", key, Done, cmp.Or(err, a.end()))
 		}
 		s.prepare(c, &w, &v, ttl)
+		w.Pinned = w.Pinned || a.HasValue() && a.Pinned
+		if s.tags == nil && s.tagsFrom == nil {
+			for _, tag := range w.oldTags {
+				w.tags = append(w.tags, tag.Name)
+			}
+		}
 		var done bool
 		if done, a.err = c.replace(ctx, &w); done {
 			return v, c.finish(ctx, start, "update", key, Done, a.end())

@@ -161,6 +161,29 @@ func (t cacheTests) TestUpdateVoidsALoad() {
 	})
 }
 
+func (t cacheTests) TestUpdateKeepsTheTagsAndThePinUnlessItGivesTags() {
+	update := func(key string, opts ...larder.Option) {
+		t.must(larder.Set(t.ctx, t.cache, key, 1, time.Minute, larder.Tags("old"), larder.Pinned()))
+		_, err := larder.Update(t.ctx, t.cache, key, time.Hour, addOne, opts...)
+		t.must(err)
+		wantEqual(t, t.inspect(t.cache, key).Pinned, true)
+	}
+	update("kept")
+	update("retagged", larder.Tags("new"))
+	update("from the value", larder.TagsFrom(func(int) []string { return nil }))
+	t.must(t.cache.Invalidate(t.ctx, "old"))
+	t.wantMiss(t.cache, "kept")
+	wantValue(t, t.cache, "retagged", 2)
+	wantValue(t, t.cache, "from the value", 2)
+
+	// An entry that was invalidated passes nothing on.
+	_, err := larder.Update(t.ctx, t.cache, "kept", time.Hour, addOne)
+	t.must(err)
+	wantEqual(t, t.inspect(t.cache, "kept").Pinned, false)
+	t.must(t.cache.Invalidate(t.ctx, "old"))
+	wantValue(t, t.cache, "kept", 1)
+}
+
 func (t cacheTests) TestTouchMovesTheEndEitherWay() {
 	other := t.newWorker()
 	t.set(t.cache, "k", "v", larder.Tags("t"))
