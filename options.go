@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/larder/larder/internal/codec"
@@ -146,7 +147,7 @@ func isReadOnly(opts []Option) bool {
 // settings is what a call's options say about storing a V.
 type settings[V any] struct {
 	tags                     []string // checked, sorted and without repeats
-	tagsFrom                 func(V) []string
+	tagsFrom                 []func(V) []string
 	ttlFrom                  func(V) time.Duration
 	missTTL, timeout, maxAge time.Duration // 0 if not given
 	pinned                   bool
@@ -158,7 +159,9 @@ func (s *settings[V]) parse(c *Cache, opts []Option) (err error) {
 		case tagsOption:
 			s.tags = append(s.tags, o.tags...)
 		case tagsFromOption:
-			s.tagsFrom, err = functionOf[V, []string]("TagsFrom", *o.function)
+			var tagsFrom func(V) []string
+			tagsFrom, err = functionOf[V, []string]("TagsFrom", *o.function)
+			s.tagsFrom = append(s.tagsFrom, tagsFrom)
 		case ttlFromOption:
 			s.ttlFrom, err = functionOf[V, time.Duration]("TTLFrom", *o.function)
 		case missTTLOption:
@@ -204,5 +207,9 @@ func (s *settings[V]) tagsOf(c *Cache, v *V) ([]string, error) {
 	if s.tagsFrom == nil {
 		return s.tags, nil
 	}
-	return c.checkTags(append(s.tags[:len(s.tags):len(s.tags)], s.tagsFrom(*v)...))
+	tags := slices.Clip(s.tags)
+	for _, tagsFrom := range s.tagsFrom {
+		tags = append(tags, tagsFrom(*v)...)
+	}
+	return c.checkTags(tags)
 }

@@ -42,7 +42,8 @@ func (t cacheTests) TestATagLivesAsLongAsItsLongestEntry() {
 var tagByValue = larder.TagsFrom(func(v string) []string { return []string{v} })
 
 func (t cacheTests) TestTagsFromAppliesToEveryCallThatStores() {
-	opts := []larder.Option{tagByValue, larder.Tags("fixed")}
+	second := larder.TagsFrom(func(string) []string { return []string{"second"} })
+	opts := []larder.Option{tagByValue, larder.Tags("fixed"), second}
 	for name, put := range map[string]func(c *larder.Cache) error{
 		"Set": func(c *larder.Cache) error { return larder.Set(t.ctx, c, "k", "v", time.Hour, opts...) },
 		"SetMany": func(c *larder.Cache) error {
@@ -61,7 +62,7 @@ func (t cacheTests) TestTagsFromAppliesToEveryCallThatStores() {
 			return err
 		},
 	} {
-		for _, tag := range []string{"v", "fixed"} {
+		for _, tag := range []string{"v", "fixed", "second"} {
 			c := t.cache.Scope(name, tag)
 			err := put(c)
 			t.must(err)
