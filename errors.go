@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -106,13 +107,17 @@ func (c *core) report(op string, key store.Key, err error) {
 // scope, also where the loader's own error repeats them.
 func logError(err error) {
 	text := err.Error()
+	var secrets []string
 	for e := (*opError)(nil); errors.As(err, &e); err = e.cause {
-		for _, secret := range append(e.key.Scope.Parts(), e.key.Name) {
-			short := secret[:min(len(secret)/2, 8)] + "…"
-			text = strings.ReplaceAll(text, quote(secret), quote(short))
-			if len(secret) >= 8 { // a shorter one may be an ordinary word
-				text = strings.ReplaceAll(text, secret, short)
-			}
+		secrets = append(append(secrets, e.key.Name), e.key.Scope.Parts()...)
+	}
+	// The longest go first, since one that holds another is not found once that is cut.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		short := secret[:min(len(secret)/2, 8)] + "…"
+		text = strings.ReplaceAll(text, quote(secret), quote(short))
+		if len(secret) >= 8 { // a shorter one may be an ordinary word
+			text = strings.ReplaceAll(text, secret, short)
 		}
 	}
 	slog.Error("larder", "error", text)

@@ -47,3 +47,16 @@ func TestTheDefaultOnErrorDoesNotLogAWholeKey(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultOnErrorDoesNotLogAKeyThatHoldsAnotherName(t *testing.T) {
+	var logged bytes.Buffer
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged)
+	const tenant, token = "the-tenant", "0123456789abcdef0123456789abcdef"
+	c := open(t, larder.Options{}).Scope(tenant)
+	_, err := larder.Remember(t.Context(), c, tenant+":session:"+token, time.Hour, instant(strings.Repeat("v", 3<<20)))
+	must(t, err)
+	if line := logged.String(); !strings.Contains(line, "too large") || strings.Contains(line, token) {
+		t.Errorf("it logged %q", line)
+	}
+}
