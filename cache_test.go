@@ -58,14 +58,28 @@ func TestHitsDoNotAllocate(t *testing.T) {
 	}
 }
 
+// private keeps its text where only its marshalers can see it.
+type private struct{ parts map[int]string }
+
+func (p private) MarshalBinary() ([]byte, error) { return []byte(p.parts[0]), nil }
+
+func (p *private) UnmarshalBinary(data []byte) error {
+	p.parts = map[int]string{0: string(data)}
+	return nil
+}
+
 func TestDecodedValuesTakeBoundedHeap(t *testing.T) {
+	text := strings.Repeat("v", 20_000)
+	t.Run("a string", func(t *testing.T) { wantBoundedHeap(t, text) })
+	t.Run("a private map", func(t *testing.T) { wantBoundedHeap(t, private{map[int]string{0: text}}) })
+}
+
+func wantBoundedHeap[V any](t *testing.T, v V) {
 	ctx, c := t.Context(), open(t, larder.Options{})
 	for i := range 5000 {
 		key := strconv.Itoa(i)
-		if err := larder.Set(ctx, c, key, strings.Repeat("v", 20_000), time.Hour); err != nil {
-			t.Fatal(err)
-		}
-		if _, found, err := larder.Get[string](ctx, c, key); !found {
+		must(t, larder.Set(ctx, c, key, v, time.Hour))
+		if _, found, err := larder.Get[V](ctx, c, key, larder.ReadOnly()); !found {
 			t.Fatal(err)
 		}
 	}

@@ -40,7 +40,7 @@ type lookup[V any] struct {
 	otherShape *entry.Record // the key's own entry, if a V cannot be read from it
 
 	// rendered is JSON text that was made from another release's value. Get may return
-	// it, but a load must not: its caller may send the text to clients, hidden fields and all.
+	// it, but a load must not: its loader would have given other text.
 	rendered *V
 }
 
@@ -247,7 +247,7 @@ func (l *lookup[V]) accept(c *Cache, r *entry.Record, base uint64) {
 		sharing = codec.Opaque // reading bytes again is as cheap as copying them
 	}
 	if (l.readOnly || sharing != codec.Opaque) && (l.last != memo.None || c.memo.Admits()) {
-		e := memo.New(l.hash, c.scope, l.name, l.value, plan, r.Parsed.Tags)
+		e := memo.New(l.hash, c.scope, l.name, l.value, plan, r)
 		c.memoPut(e, sharing, &l.Info, r)
 		l.takeFrom(c, e)
 	}

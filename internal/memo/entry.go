@@ -63,11 +63,15 @@ type Info struct {
 	Pinned, Restored bool
 }
 
-// New returns an entry for v, whose exported fields the caller sets.
-func New[V any](hash uint64, scope store.Scope, name string, v V, plan *codec.Plan[V], tags []entry.Tag) *Entry {
+// New returns an entry for v, which was decoded from r. The caller sets its exported fields.
+func New[V any](hash uint64, scope store.Scope, name string, v V, plan *codec.Plan[V], r *entry.Record) *Entry {
 	e := allocate(hash, scope, name, v)
-	e.cost = plan.Footprint(e.Value.(*V)) + overhead + len(scope) + len(name)
-	for _, tag := range tags {
+	size := plan.Footprint(e.Value.(*V))
+	if plan.Sharing(r.Format) == codec.Opaque {
+		size = max(size, len(r.Value)) // a footprint cannot look into private maps and closures
+	}
+	e.cost = size + overhead + len(scope) + len(name)
+	for _, tag := range r.Parsed.Tags {
 		e.cost += len(tag.Name) + tagOverhead
 	}
 	return e
