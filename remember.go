@@ -268,6 +268,10 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 			// The loading caller decodes too, so that a miss and a hit agree.
 			err = call.plan.Decode(&k.value, r.Value, r.Format, 0)
 		}
+		if err != nil && own && isV {
+			call.c.report(call.request.Op, k.storeKey(call.c), err) // its Codec cannot read what it wrote
+			k.value, err = *original, nil
+		}
 		k.found = err == nil
 		if own {
 			return true, call.c.fail(call.request.Op, k.name, err)

@@ -71,3 +71,18 @@ func TestALoadThatEndsInTheMiddleOfAnInvalidateIsKeptOut(t *testing.T) {
 		wantEqual(p, p.get(p.a, "k"), "")
 	})
 }
+
+func TestANewTagOutlastsTheNextLoadHoweverShortTheTTL(t *testing.T) {
+	inPair(t, func(p *pair) {
+		load := func(ctx context.Context) (string, error) {
+			time.Sleep(5 * time.Second)
+			return "v", p.b.Invalidate(ctx, "unrelated")
+		}
+		for range 2 {
+			_, err := larder.Remember(p.ctx, p.a, "k", time.Second, load, larder.TagsFrom(func(string) []string { return []string{"t"} }))
+			must(p, err)
+			time.Sleep(100 * time.Millisecond)
+		}
+		wantEqual(p, p.get(p.a, "k"), "v")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -54,7 +55,7 @@ func (op *Op) acquire(ctx context.Context, f *attempt) {
 	case outcome == store.Granted:
 		f.Data.state = leased
 		f.Data.token.Store(lease.Token)
-		f.Data.lineage = op.lineageToKeep(ctx, k)
+		f.Data.lineage, f.Data.lineageTags = op.lineageToKeep(ctx, k)
 	case stands && k.Alone:
 		f.Data.state = noLease
 	case stands && !k.Refresh:
@@ -83,19 +84,36 @@ func (op *Op) goWithoutLease(ctx context.Context, f *attempt, cause error) {
 
 // lineageToKeep returns the lineage for the result of a key whose lease the
 // caller holds. A refresh continues that of the entry which it replaces, so that
-// other releases' variants outlive it.
+// other releases' variants outlive it. The tags are that entry's.
 //
 // The entry is read under the lease. Otherwise: A decides to refresh, B deletes
 // the key, A takes the lease, and its result revives the deleted variants.
-func (op *Op) lineageToKeep(ctx context.Context, k *Key) uint64 {
+func (op *Op) lineageToKeep(ctx context.Context, k *Key) (uint64, []entry.Tag) {
 	if !k.Refresh || k.Seen == 0 || k.Space == store.Variants {
-		return k.Base
+		return k.Base, nil
 	}
 	var r entry.Record
 	if err := op.group.Store.ReadLatest(ctx, k.Key, nil, &r); err != nil || !r.HasValue() || r.Restored {
-		return 0
+		return 0, nil
 	}
-	return r.Lineage()
+	return r.Lineage(), r.Parsed.Tags
+}
+
+// lineageOf returns the lineage for a flight's entry, which has the given tags.
+func lineageOf(f *attempt, tags []entry.Tag) uint64 {
+	// An Invalidate of a tag that only the old entry had would no longer end the variants.
+	for _, tag := range f.Data.lineageTags {
+		if !slices.Contains(tags, tag) {
+			return 0
+		}
+	}
+	// Increment keeps an integer's metadata, and so would not end them either.
+	if r := f.Data.result; f.Data.lineage != 0 && f.Key.Space == store.Entries && r.Format == store.JSON {
+		if _, err := strconv.ParseInt(string(r.Value), 10, 64); err == nil {
+			return 0
+		}
+	}
+	return f.Data.lineage
 }
 
 // endIfObsolete ends a lease whose result could never be read, so that nobody
@@ -255,7 +273,8 @@ func (op *Op) extension(ttl time.Duration) store.Extension {
 // Failing that, a tag's record that is older than the load proves as much.
 func (op *Op) lateTags(ctx context.Context, names []string, ttl time.Duration) ([]entry.Tag, bool, error) {
 	s := op.group.Store
-	tags, err := s.EnsureTags(ctx, op.scope, names, op.extension(ttl))
+	// If this result is kept out, its tags must outlast the next load to vouch for that.
+	tags, err := s.EnsureTags(ctx, op.scope, names, op.extension(max(ttl, 2*op.begun.Elapsed())))
 	if err != nil {
 		return nil, false, err
 	}

@@ -256,7 +256,7 @@ func (op *Op) write(ctx context.Context, f *attempt) (store.Write, bool, error) 
 	r := f.Data.result
 	w := store.Write{TTL: r.TTL, Reserved: op.call.Pinned}
 	w.Pinned = op.call.Pinned
-	meta := entry.Meta{Lineage: f.Data.lineage, Tags: op.tags}
+	meta := entry.Meta{Tags: op.tags}
 	switch r.Outcome {
 	case Absent:
 		meta.Kind = entry.Absent
@@ -271,8 +271,6 @@ func (op *Op) write(ctx context.Context, f *attempt) (store.Write, bool, error) 
 	}
 	if f.Key.Space == store.Variants && !op.call.Pinned {
 		w.TTL = min(w.TTL, maxVariantTTL)
-	} else if f.Key.Space == store.Entries && w.Format == store.JSON {
-		meta.Lineage = 0 // Increment keeps an integer's metadata, and must end its lineage
 	}
 	if len(r.Tags) > 0 {
 		late, ok, err := op.lateTags(ctx, r.Tags, w.TTL)
@@ -281,6 +279,7 @@ func (op *Op) write(ctx context.Context, f *attempt) (store.Write, bool, error) 
 		}
 		meta.Tags = slices.Concat(op.tags, late)
 	}
+	meta.Lineage = lineageOf(f, meta.Tags)
 	w.Meta = meta.AppendTo(r.Value[len(r.Value):], w.Format)
 	return w, true, nil
 }

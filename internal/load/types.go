@@ -209,9 +209,12 @@ type progress struct {
 	// Only the leader uses these.
 	key      *Key
 	state    state
-	lineage  uint64 // to store with the result
 	took     time.Duration
 	storeErr error
+
+	// These are from lineageToKeep.
+	lineage     uint64
+	lineageTags []entry.Tag
 }
 
 type state uint8
