@@ -3,12 +3,11 @@
 package values
 
 import (
-	"bytes"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/vmihailenco/msgpack/v5"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/larder/larder"
@@ -64,13 +63,10 @@ func Example_protobuf() {
 }
 
 func entCodec() larder.Codec {
-	users := larder.NewCodec(func(u *ent.User) ([]byte, error) {
-		var data bytes.Buffer
-		err := gob.NewEncoder(&data).Encode(u)
-		return data.Bytes(), err
-	}, func(data []byte, u *ent.User) error {
-		return gob.NewDecoder(bytes.NewReader(data)).Decode(u)
-	})
+	users := larder.NewCodec(
+		func(u *ent.User) ([]byte, error) { return msgpack.Marshal(u) },
+		func(data []byte, u *ent.User) error { return msgpack.Unmarshal(data, u) },
+	)
 	return users
 }
 

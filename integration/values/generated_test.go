@@ -56,13 +56,14 @@ func TestOneCodecStoresAnEntModel(t *testing.T) {
 	defer client.Close()
 	check(client.Schema.Create(ctx))
 	bob := client.User.Create().SetName("Bob").SetPasswordHash("b").SaveX(ctx)
-	client.User.Create().SetName("Ada").SetPasswordHash("a").AddReports(bob).SaveX(ctx)
+	client.User.Create().SetName("Ada").SetPasswordHash("a").SetSubscribed(false).AddReports(bob).SaveX(ctx)
 	ada := client.User.Query().Where(user.Name("Ada")).WithReports().OnlyX(ctx)
 
 	onEveryStore(t, larder.Options{Codecs: []larder.Codec{entCodec()}}, func(t *testing.T, a, b *larder.Cache) {
 		for _, got := range versions(t, a, b, "users", []*ent.User{ada}) {
 			equal(t, got[0].String(), ada.String())
 			equal(t, got[0].PasswordHash, "a")
+			equal(t, got[0].Subscribed != nil && got[0].Edges.Reports[0].Subscribed == nil, true)
 			equal(t, got[0].Edges.Reports[0].PasswordHash, "b")
 		}
 	})

@@ -34,6 +34,7 @@ type UserMutation struct {
 	id             *int
 	name           *string
 	password_hash  *string
+	subscribed     *bool
 	clearedFields  map[string]struct{}
 	manager        *int
 	clearedmanager bool
@@ -215,6 +216,55 @@ func (m *UserMutation) ResetPasswordHash() {
 	m.password_hash = nil
 }
 
+// SetSubscribed sets the "subscribed" field.
+func (m *UserMutation) SetSubscribed(b bool) {
+	m.subscribed = &b
+}
+
+// Subscribed returns the value of the "subscribed" field in the mutation.
+func (m *UserMutation) Subscribed() (r bool, exists bool) {
+	v := m.subscribed
+	if v == nil {
+		return
+	}
+	return *v, true
+}
+
+// OldSubscribed returns the old "subscribed" field's value of the User entity.
+// If the User object wasn't provided to the builder, the object is fetched from the database.
+// An error is returned if the mutation operation is not UpdateOne, or the database query fails.
+func (m *UserMutation) OldSubscribed(ctx context.Context) (v *bool, err error) {
+	if !m.op.Is(OpUpdateOne) {
+		return v, errors.New("OldSubscribed is only allowed on UpdateOne operations")
+	}
+	if m.id == nil || m.oldValue == nil {
+		return v, errors.New("OldSubscribed requires an ID field in the mutation")
+	}
+	oldValue, err := m.oldValue(ctx)
+	if err != nil {
+		return v, fmt.Errorf("querying old value for OldSubscribed: %w", err)
+	}
+	return oldValue.Subscribed, nil
+}
+
+// ClearSubscribed clears the value of the "subscribed" field.
+func (m *UserMutation) ClearSubscribed() {
+	m.subscribed = nil
+	m.clearedFields[user.FieldSubscribed] = struct{}{}
+}
+
+// SubscribedCleared returns if the "subscribed" field was cleared in this mutation.
+func (m *UserMutation) SubscribedCleared() bool {
+	_, ok := m.clearedFields[user.FieldSubscribed]
+	return ok
+}
+
+// ResetSubscribed resets all changes to the "subscribed" field.
+func (m *UserMutation) ResetSubscribed() {
+	m.subscribed = nil
+	delete(m.clearedFields, user.FieldSubscribed)
+}
+
 // SetManagerID sets the "manager" edge to the User entity by id.
 func (m *UserMutation) SetManagerID(id int) {
 	m.manager = &id
@@ -342,12 +392,15 @@ func (m *UserMutation) Type() string {
 // order to get all numeric fields that were incremented/decremented, call
 // AddedFields().
 func (m *UserMutation) Fields() []string {
-	fields := make([]string, 0, 2)
+	fields := make([]string, 0, 3)
 	if m.name != nil {
 		fields = append(fields, user.FieldName)
 	}
 	if m.password_hash != nil {
 		fields = append(fields, user.FieldPasswordHash)
+	}
+	if m.subscribed != nil {
+		fields = append(fields, user.FieldSubscribed)
 	}
 	return fields
 }
@@ -361,6 +414,8 @@ func (m *UserMutation) Field(name string) (ent.Value, bool) {
 		return m.Name()
 	case user.FieldPasswordHash:
 		return m.PasswordHash()
+	case user.FieldSubscribed:
+		return m.Subscribed()
 	}
 	return nil, false
 }
@@ -374,6 +429,8 @@ func (m *UserMutation) OldField(ctx context.Context, name string) (ent.Value, er
 		return m.OldName(ctx)
 	case user.FieldPasswordHash:
 		return m.OldPasswordHash(ctx)
+	case user.FieldSubscribed:
+		return m.OldSubscribed(ctx)
 	}
 	return nil, fmt.Errorf("unknown User field %s", name)
 }
@@ -396,6 +453,13 @@ func (m *UserMutation) SetField(name string, value ent.Value) error {
 			return fmt.Errorf("unexpected type %T for field %s", value, name)
 		}
 		m.SetPasswordHash(v)
+		return nil
+	case user.FieldSubscribed:
+		v, ok := value.(bool)
+		if !ok {
+			return fmt.Errorf("unexpected type %T for field %s", value, name)
+		}
+		m.SetSubscribed(v)
 		return nil
 	}
 	return fmt.Errorf("unknown User field %s", name)
@@ -426,7 +490,11 @@ func (m *UserMutation) AddField(name string, value ent.Value) error {
 // ClearedFields returns all nullable fields that were cleared during this
 // mutation.
 func (m *UserMutation) ClearedFields() []string {
-	return nil
+	var fields []string
+	if m.FieldCleared(user.FieldSubscribed) {
+		fields = append(fields, user.FieldSubscribed)
+	}
+	return fields
 }
 
 // FieldCleared returns a boolean indicating if a field with the given name was
@@ -439,6 +507,11 @@ func (m *UserMutation) FieldCleared(name string) bool {
 // ClearField clears the value of the field with the given name. It returns an
 // error if the field is not defined in the schema.
 func (m *UserMutation) ClearField(name string) error {
+	switch name {
+	case user.FieldSubscribed:
+		m.ClearSubscribed()
+		return nil
+	}
 	return fmt.Errorf("unknown User nullable field %s", name)
 }
 
@@ -451,6 +524,9 @@ func (m *UserMutation) ResetField(name string) error {
 		return nil
 	case user.FieldPasswordHash:
 		m.ResetPasswordHash()
+		return nil
+	case user.FieldSubscribed:
+		m.ResetSubscribed()
 		return nil
 	}
 	return fmt.Errorf("unknown User field %s", name)

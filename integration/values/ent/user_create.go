@@ -31,6 +31,20 @@ func (_c *UserCreate) SetPasswordHash(v string) *UserCreate {
 	return _c
 }
 
+// SetSubscribed sets the "subscribed" field.
+func (_c *UserCreate) SetSubscribed(v bool) *UserCreate {
+	_c.mutation.SetSubscribed(v)
+	return _c
+}
+
+// SetNillableSubscribed sets the "subscribed" field if the given value is not nil.
+func (_c *UserCreate) SetNillableSubscribed(v *bool) *UserCreate {
+	if v != nil {
+		_c.SetSubscribed(*v)
+	}
+	return _c
+}
+
 // SetManagerID sets the "manager" edge to the User entity by ID.
 func (_c *UserCreate) SetManagerID(id int) *UserCreate {
 	_c.mutation.SetManagerID(id)
@@ -138,6 +152,10 @@ func (_c *UserCreate) createSpec() (*User, *sqlgraph.CreateSpec) {
 	if value, ok := _c.mutation.PasswordHash(); ok {
 		_spec.SetField(user.FieldPasswordHash, field.TypeString, value)
 		_node.PasswordHash = value
+	}
+	if value, ok := _c.mutation.Subscribed(); ok {
+		_spec.SetField(user.FieldSubscribed, field.TypeBool, value)
+		_node.Subscribed = &value
 	}
 	if nodes := _c.mutation.ManagerIDs(); len(nodes) > 0 {
 		edge := &sqlgraph.EdgeSpec{

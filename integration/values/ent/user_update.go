@@ -55,6 +55,26 @@ func (_u *UserUpdate) SetNillablePasswordHash(v *string) *UserUpdate {
 	return _u
 }
 
+// SetSubscribed sets the "subscribed" field.
+func (_u *UserUpdate) SetSubscribed(v bool) *UserUpdate {
+	_u.mutation.SetSubscribed(v)
+	return _u
+}
+
+// SetNillableSubscribed sets the "subscribed" field if the given value is not nil.
+func (_u *UserUpdate) SetNillableSubscribed(v *bool) *UserUpdate {
+	if v != nil {
+		_u.SetSubscribed(*v)
+	}
+	return _u
+}
+
+// ClearSubscribed clears the value of the "subscribed" field.
+func (_u *UserUpdate) ClearSubscribed() *UserUpdate {
+	_u.mutation.ClearSubscribed()
+	return _u
+}
+
 // SetManagerID sets the "manager" edge to the User entity by ID.
 func (_u *UserUpdate) SetManagerID(id int) *UserUpdate {
 	_u.mutation.SetManagerID(id)
@@ -162,6 +182,12 @@ func (_u *UserUpdate) sqlSave(ctx context.Context) (_node int, err error) {
 	}
 	if value, ok := _u.mutation.PasswordHash(); ok {
 		_spec.SetField(user.FieldPasswordHash, field.TypeString, value)
+	}
+	if value, ok := _u.mutation.Subscribed(); ok {
+		_spec.SetField(user.FieldSubscribed, field.TypeBool, value)
+	}
+	if _u.mutation.SubscribedCleared() {
+		_spec.ClearField(user.FieldSubscribed, field.TypeBool)
 	}
 	if _u.mutation.ManagerCleared() {
 		edge := &sqlgraph.EdgeSpec{
@@ -282,6 +308,26 @@ func (_u *UserUpdateOne) SetNillablePasswordHash(v *string) *UserUpdateOne {
 	if v != nil {
 		_u.SetPasswordHash(*v)
 	}
+	return _u
+}
+
+// SetSubscribed sets the "subscribed" field.
+func (_u *UserUpdateOne) SetSubscribed(v bool) *UserUpdateOne {
+	_u.mutation.SetSubscribed(v)
+	return _u
+}
+
+// SetNillableSubscribed sets the "subscribed" field if the given value is not nil.
+func (_u *UserUpdateOne) SetNillableSubscribed(v *bool) *UserUpdateOne {
+	if v != nil {
+		_u.SetSubscribed(*v)
+	}
+	return _u
+}
+
+// ClearSubscribed clears the value of the "subscribed" field.
+func (_u *UserUpdateOne) ClearSubscribed() *UserUpdateOne {
+	_u.mutation.ClearSubscribed()
 	return _u
 }
 
@@ -422,6 +468,12 @@ func (_u *UserUpdateOne) sqlSave(ctx context.Context) (_node *User, err error) {
 	}
 	if value, ok := _u.mutation.PasswordHash(); ok {
 		_spec.SetField(user.FieldPasswordHash, field.TypeString, value)
+	}
+	if value, ok := _u.mutation.Subscribed(); ok {
+		_spec.SetField(user.FieldSubscribed, field.TypeBool, value)
+	}
+	if _u.mutation.SubscribedCleared() {
+		_spec.ClearField(user.FieldSubscribed, field.TypeBool)
 	}
 	if _u.mutation.ManagerCleared() {
 		edge := &sqlgraph.EdgeSpec{

@@ -7,12 +7,16 @@ import (
 	"entgo.io/ent/schema/field"
 )
 
-// User has a field that its JSON hides, and an edge.
+// User has a field that its JSON hides, one that may be nil, and an edge.
 type User struct{ ent.Schema }
 
 // Fields lists the columns.
 func (User) Fields() []ent.Field {
-	return []ent.Field{field.String("name"), field.String("password_hash").Sensitive()}
+	return []ent.Field{
+		field.String("name"),
+		field.String("password_hash").Sensitive(),
+		field.Bool("subscribed").Optional().Nillable(),
+	}
 }
 
 // Edges lists the relations.

@@ -16,6 +16,8 @@ const (
 	FieldName = "name"
 	// FieldPasswordHash holds the string denoting the password_hash field in the database.
 	FieldPasswordHash = "password_hash"
+	// FieldSubscribed holds the string denoting the subscribed field in the database.
+	FieldSubscribed = "subscribed"
 	// EdgeManager holds the string denoting the manager edge name in mutations.
 	EdgeManager = "manager"
 	// EdgeReports holds the string denoting the reports edge name in mutations.
@@ -37,6 +39,7 @@ var Columns = []string{
 	FieldID,
 	FieldName,
 	FieldPasswordHash,
+	FieldSubscribed,
 }
 
 // ForeignKeys holds the SQL foreign-keys that are owned by the "users"
@@ -76,6 +79,11 @@ func ByName(opts ...sql.OrderTermOption) OrderOption {
 // ByPasswordHash orders the results by the password_hash field.
 func ByPasswordHash(opts ...sql.OrderTermOption) OrderOption {
 	return sql.OrderByField(FieldPasswordHash, opts...).ToFunc()
+}
+
+// BySubscribed orders the results by the subscribed field.
+func BySubscribed(opts ...sql.OrderTermOption) OrderOption {
+	return sql.OrderByField(FieldSubscribed, opts...).ToFunc()
 }
 
 // ByManagerField orders the results by manager field.

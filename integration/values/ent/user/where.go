@@ -63,6 +63,11 @@ func PasswordHash(v string) predicate.User {
 	return predicate.User(sql.FieldEQ(FieldPasswordHash, v))
 }
 
+// Subscribed applies equality check predicate on the "subscribed" field. It's identical to SubscribedEQ.
+func Subscribed(v bool) predicate.User {
+	return predicate.User(sql.FieldEQ(FieldSubscribed, v))
+}
+
 // NameEQ applies the EQ predicate on the "name" field.
 func NameEQ(v string) predicate.User {
 	return predicate.User(sql.FieldEQ(FieldName, v))
@@ -191,6 +196,26 @@ func PasswordHashEqualFold(v string) predicate.User {
 // PasswordHashContainsFold applies the ContainsFold predicate on the "password_hash" field.
 func PasswordHashContainsFold(v string) predicate.User {
 	return predicate.User(sql.FieldContainsFold(FieldPasswordHash, v))
+}
+
+// SubscribedEQ applies the EQ predicate on the "subscribed" field.
+func SubscribedEQ(v bool) predicate.User {
+	return predicate.User(sql.FieldEQ(FieldSubscribed, v))
+}
+
+// SubscribedNEQ applies the NEQ predicate on the "subscribed" field.
+func SubscribedNEQ(v bool) predicate.User {
+	return predicate.User(sql.FieldNEQ(FieldSubscribed, v))
+}
+
+// SubscribedIsNil applies the IsNil predicate on the "subscribed" field.
+func SubscribedIsNil() predicate.User {
+	return predicate.User(sql.FieldIsNull(FieldSubscribed))
+}
+
+// SubscribedNotNil applies the NotNil predicate on the "subscribed" field.
+func SubscribedNotNil() predicate.User {
+	return predicate.User(sql.FieldNotNull(FieldSubscribed))
 }
 
 // HasManager applies the HasEdge predicate on the "manager" edge.
