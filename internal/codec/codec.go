@@ -119,8 +119,7 @@ func (p *Plan[V]) Decode(v *V, data []byte, format store.Format, jsonShape uint6
 }
 
 // Renders reports whether V is JSON text and the entry is some other value, which
-// Decode renders as JSON. That has every stored field, so it is not the text that
-// the value's own marshalers would give.
+// Decode renders as JSON. That need not be the text that a JSON library would give.
 func (p *Plan[V]) Renders(data []byte, format store.Format) bool {
 	if p.root.kind != kindRaw || format == store.JSON {
 		return false
@@ -161,7 +160,11 @@ func (t *tree) write(dst []byte, a address) ([]byte, store.Format, error) {
 		return append(dst, *as[[]byte](a)...), store.JSON, nil
 	}
 	e := encoder{registry: t.registry, end: len(dst) + t.registry.maxSize}
-	b, err := e.write(append(dst, version), t.root, a, 0)
+	first := byte(version)
+	if t.hiding {
+		first = versionHiding
+	}
+	b, err := e.write(append(dst, first), t.root, a, 0)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -192,6 +195,9 @@ func (t *tree) read(data []byte, format store.Format, a address) error {
 	case tag == tagRaw && !isRaw(pointee(t.root.typ)):
 		return t.root.readJSON(text, a)
 	case tag != tagRaw && t.root.kind == kindRaw && !msgp.IsNil(b):
+		if data[0] == versionHiding {
+			return errHiding // the reader may well send this text to clients
+		}
 		text, err := JSON(data, format)
 		*as[[]byte](a) = text
 		return err

@@ -436,7 +436,7 @@ func TestJSONShowsAnyValue(t *testing.T) {
 		&Base{Note: "é"}, "\xc3", [3]float32{0.1, float32(math.NaN()), float32(math.Inf(-1))}, time.Date(12345, 1, 2, 3, 4, 5, 0, time.UTC),
 		map[box[float64]]map[int]bool{{1}: {2: true}}, []stdjson.RawMessage{[]byte("[1, 2]"), []byte("{")}, positive{5}, []byte(nil),
 	}
-	equal(t, string(must(convert[jsontext.Value](v))), `{"note":"é","refs":null,"Cut":"ww==","Float":[0.1,"NaN","-Infinity"],`+
+	equal(t, string(must(JSON(must(convert[Raw](v)).Data, store.Packed))), `{"note":"é","refs":null,"Cut":"ww==","Float":[0.1,"NaN","-Infinity"],`+
 		`"At":"12345-01-02T03:04:05Z","Keys":{"{\"X\":1}":{"2":true}},"Raw":[[1,2],"{"],"Text":"5","Any":null}`)
 	equal(t, string(must(JSON([]byte("\xc3"), store.String))), `"ww=="`)
 }

@@ -102,12 +102,12 @@ func (d *decoder) fromExtension(tag byte, payload []byte) (v any, err error) {
 		return bytes.Clone(payload), nil
 	case tagNumber, tagRaw, tagJSON:
 		switch text := jsontext.Value(bytes.Clone(payload)); {
-		case d.asJSON && text.IsValid():
-			return text, nil
-		case d.asJSON:
-			return string(text), nil
-		case tag == tagNumber:
+		case tag == tagNumber && !d.asJSON:
 			return stdjson.Number(text), nil
+		case !text.IsValid():
+			return string(text), nil
+		case d.asJSON:
+			return text, nil
 		default:
 			err = anyPlan.readJSON(text, addressOf(&v))
 			return v, err

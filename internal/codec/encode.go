@@ -65,7 +65,7 @@ func (e *encoder) write(b []byte, p *plan, a address, depth int) ([]byte, error)
 		}
 		return appendTime(b, *as[time.Time](a)), nil
 	case kindMarshaled:
-		return p.appendMarshaled(b, p.view(a))
+		return p.appendMarshaled(b, p.view(a), e.inKey)
 	case reflect.Interface:
 		return e.writeAny(b, *as[any](a), depth)
 	}

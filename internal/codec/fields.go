@@ -41,7 +41,7 @@ func jsonName(f reflect.StructField) (name string, promotes bool) {
 }
 
 func (r *Registry) faultInField(owner reflect.Type, f reflect.StructField, seen map[reflect.Type]bool) error {
-	if f.IsExported() {
+	if f.IsExported() || f.Anonymous && r.codec(f.Type) != nil {
 		return r.fault(f.Type, seen)
 	}
 	if _, promotes := jsonName(f); promotes && f.Anonymous && f.Type.Kind() == reflect.Struct {
@@ -116,12 +116,14 @@ func (t *tree) flatten(typ reflect.Type, outer field, within []reflect.Type) (fi
 		}
 		if sf.Tag.Get("json") == "-" {
 			f.rank += math.MaxInt16
+			t.hiding = true
 		}
 		inner := sf.Type
 		if inner.Kind() == reflect.Pointer && !slices.Contains(within, inner.Elem()) {
 			inner = inner.Elem()
 		}
-		if !promotes || inner.Kind() != reflect.Struct || sf.IsExported() && t.plan(inner).kind != reflect.Struct {
+		isInlined := promotes && inner.Kind() == reflect.Struct && t.registry.codec(inner) == nil
+		if !isInlined || sf.IsExported() && t.plan(inner).kind != reflect.Struct {
 			fields = append(fields, f)
 			continue
 		}

@@ -10,7 +10,8 @@ import (
 
 // A packed value is a version byte and then MessagePack, with these extensions.
 const (
-	version = 1
+	version       = 1
+	versionHiding = 2 // the same, from a type that has parts which its JSON would not show
 
 	tagTime     = 't'
 	tagPointer  = 'p' // a pointer to what it holds, which would read as a nil pointer
@@ -46,12 +47,13 @@ var (
 	errTooDeep   = fmt.Errorf("nested more than %d deep", maxDepth)
 	errMisfit    = errors.New("the stored value is of another type, or out of range")
 	errDamaged   = errors.New("the stored value is damaged")
+	errHiding    = errors.New("the stored value has parts that its JSON would hide or change; read it as its own type")
 	errKeysMerge = errors.New("two keys of a map would come back as one")
 )
 
 // unwrap returns the MessagePack in a packed value.
 func unwrap(data []byte) ([]byte, error) {
-	if len(data) == 0 || data[0] != version {
+	if len(data) == 0 || data[0] != version && data[0] != versionHiding {
 		return nil, errors.New("it was not packed by this version of Larder")
 	}
 	return data[1:], nil

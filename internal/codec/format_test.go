@@ -48,9 +48,10 @@ func fixture() everything {
 	}
 }
 
-// The fixture is never rewritten. A change that fails here needs a new version.
-func TestPackedVersion1(t *testing.T) {
-	data := must(os.ReadFile("testdata/packed1.bin"))
+// The fixtures are never rewritten. A change that fails here needs a new version.
+func TestThePackedFormat(t *testing.T) {
+	readsAs(t, Raw{must(os.ReadFile("testdata/packed1.bin")), store.Packed}, fixture())
+	data := must(os.ReadFile("testdata/packed2.bin"))
 	readsAs(t, Raw{data, store.Packed}, fixture())
 	readsAs(t, fixture(), Raw{data, store.Packed})
 	equal(t, fmt.Sprintf("%x", For[everything](withMessages).Shape()), "4a75dbab28cb3e17")

@@ -35,6 +35,9 @@ func isJSONEntry(text jsontext.Value) bool { return string(text) != "null" && te
 func (t *tree) readUnpacked(data []byte, format store.Format, a address) (err error) {
 	var raw any
 	switch v := t.root.view(a); {
+	case !t.readsJSON && t.root.kind == reflect.String && setRaw(as[string](a), data, format),
+		!t.readsJSON && t.root.kind == kindBytes && t.root.nilable && setRaw(as[[]byte](a), data, format):
+		return nil
 	case setRaw(&raw, data, format):
 		// Bytes become base64 in JSON, which only a slice reads back as bytes.
 		if data, err = json.Marshal(raw, jsonOptions); err != nil || format != store.String && t.root.typ.Kind() != reflect.Slice {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/big"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,4 +141,47 @@ func TestJSONTextTellsWhenItIsARenderingOfAnotherValue(t *testing.T) {
 	for _, text := range []stdjson.RawMessage{nil, []byte("{}"), []byte("{")} {
 		equal(t, renders(For[stdjson.RawMessage](nil).Append(nil, &text)), false)
 	}
+}
+
+func TestAURLSurvivesThoughItsTextWouldParseToAnother(t *testing.T) {
+	site := must(url.Parse("https://example.com"))
+	survives(t, []*url.URL{must(site.Parse("/Zürich")), must(site.Parse("/a b#c d")), site.JoinPath("users"), {Path: "a:b"}})
+	for _, user := range []*url.Userinfo{url.User(""), url.User("a:b@\xff"), url.UserPassword("", ""), url.UserPassword("a/", "%:é")} {
+		survives(t, url.URL{User: user})
+	}
+}
+
+func TestARawEntryReadsAsANamedTypeUnchanged(t *testing.T) {
+	type (
+		name string
+		blob []byte
+	)
+	readsAs(t, "caf\xc3", name("caf\xc3"))
+	readsAs(t, []byte("ABCD"), name("ABCD"))
+	readsAs(t, "ABCD", blob("ABCD"))
+	readsAs(t, "", blob{})
+	readsAs(t, []byte(nil), blob(nil))
+}
+
+func TestAMapKeyThatWouldNotBeFoundAgainIsRefused(t *testing.T) {
+	refused(t, map[*big.Int]int{big.NewInt(1): 1}, "same key")
+	refused(t, map[optional[int]]int{{new(1)}: 1}, "same key")
+	survives(t, map[optional[int]]int{{}: 1})
+}
+
+func TestACodecComesFirstForAnEmbeddedUnexportedStruct(t *testing.T) {
+	type card struct{ Number string }
+	type payment struct{ card }
+	masking := NewCodec(func(*card) ([]byte, error) { return nil, nil }, func(_ []byte, c *card) error {
+		c.Number = "masked"
+		return nil
+	})
+	plan := For[payment](must(NewRegistry([]Codec{masking}, MaxSize)))
+	data, format, err := plan.Append(nil, &payment{card{"4111"}})
+	equal(t, err, nil)
+	equal(t, must(decode(plan, data, format, 0)), payment{card{"masked"}})
+}
+
+func TestTextThatIsNotJSONReadsAsAStringInAnInterface(t *testing.T) {
+	readsAs(t, box[stdjson.RawMessage]{stdjson.RawMessage{}}, map[string]any{"X": ""})
 }

@@ -75,13 +75,13 @@ func (t *tree) addMarshalers(p *plan) {
 	p.fingerprint = binary.BigEndian.AppendUint32(nil, uint32(xxh3.HashString(identity)))
 	p.hides = hidesField(p.typ, map[reflect.Type]bool{})
 	t.opaque = t.opaque || p.mutable
-	t.needsType = true
+	t.needsType, t.hiding = true, true
 }
 
 // appendMarshaled uses the first pair that gives v back. Only trying shows that: a
 // marshaler may redact, or be promoted from an embedded field and see no other.
 // A Codec is the user's own choice of what to keep, and is trusted.
-func (p *plan) appendMarshaled(b []byte, v reflect.Value) (_ []byte, err error) {
+func (p *plan) appendMarshaled(b []byte, v reflect.Value, inKey bool) (_ []byte, err error) {
 	for _, m := range p.marshalers {
 		var payload []byte
 		var refusal error
@@ -96,6 +96,9 @@ func (p *plan) appendMarshaled(b []byte, v reflect.Value) (_ []byte, err error) 
 				return err
 			}
 			back := p.view(built)
+			if inKey && p.mutable && !v.Equal(back) {
+				return fmt.Errorf("this %v holds a pointer, and would not be the same key when it came back; use its text as the key", p.typ)
+			}
 			if !p.hides && reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, new(visited)) {
 				return nil
 			}

@@ -91,6 +91,7 @@ type tree struct {
 	opaque       bool // It holds state that only an unmarshaler can rebuild.
 	opaqueAsJSON bool // It may do so when it is read from JSON.
 	readsJSON    bool // It has an unmarshaler that the JSON library would call.
+	hiding       bool // It has a field that JSON leaves out, or a part that goes by marshalers in JSON or here.
 	keysMayMerge bool // Two keys of a map may come back as one.
 	rebuilds     bool // It has a time, marshalers or a field that is left out.
 	needsType    bool // It cannot be rebuilt inside an interface.
@@ -140,6 +141,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	}
 	if typ != timeType && typ != numberType && (writesJSON(typ) || p.kind == kindTime) {
 		t.needsType = true
+		t.hiding = t.hiding || p.kind != kindRaw && p.kind != kindTime
 	}
 	return p
 }

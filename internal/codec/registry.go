@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"net/url"
 	"reflect"
 	"slices"
 	"sync"
@@ -27,6 +28,19 @@ func NewCodec[T any](marshal func(T) ([]byte, error), unmarshal func([]byte, T) 
 		unmarshal: func(v any, data []byte) error { return unmarshal(data, v.(T)) },
 	}}
 }
+
+// userinfoCodec stores the one private part of a url.URL, which can then go by its
+// structure. The URL's own marshalers change paths such as "/Zürich".
+var userinfoCodec = NewCodec(
+	func(u *url.Userinfo) ([]byte, error) { return []byte(u.String()), nil },
+	func(text []byte, u *url.Userinfo) error {
+		parsed, err := url.Parse("//" + string(text) + "@host")
+		if err != nil || parsed.User == nil {
+			return errDamaged // the parser's error would show a password
+		}
+		*u = *parsed.User
+		return nil
+	})
 
 // takes reports whether c stores values of type t, which it is given by pointer.
 func (c Codec) takes(t reflect.Type) bool {
@@ -68,7 +82,7 @@ func NewRegistry(codecs []Codec, maxSize int) (*Registry, error) {
 		}
 	}
 	tooLarge := fmt.Errorf("%w: it has more than %d bytes", store.ErrValueTooLarge, maxSize)
-	return &Registry{codecs: slices.Clone(codecs), maxSize: maxSize, tooLarge: tooLarge}, nil
+	return &Registry{codecs: append(slices.Clone(codecs), userinfoCodec), maxSize: maxSize, tooLarge: tooLarge}, nil
 }
 
 func (r *Registry) codec(t reflect.Type) *Codec {

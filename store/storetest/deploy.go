@@ -88,6 +88,24 @@ func (t cacheTests) TestAWaiterForJSONTextDoesNotRenderAnotherTypesResult() {
 	wantEqual(t, string(receive(t, waiter).value), body)
 }
 
+// redacted is a string that its JSON does not show.
+type redacted string
+
+func (redacted) MarshalText() ([]byte, error) { return []byte("***"), nil }
+
+func (t cacheTests) TestJSONTextNeverShowsWhatTheWritersJSONHides() {
+	t.must(larder.Set(t.ctx, t.cache, "tag", user{"Ada", "secret"}, time.Hour))
+	t.must(larder.Set(t.ctx, t.cache, "marshaler", map[string][]redacted{"a": {"secret"}}, time.Hour))
+	for _, key := range []string{"tag", "marshaler"} {
+		_, _, err := larder.Get[json.RawMessage](t.ctx, t.cache, key)
+		t.wantError(err, larder.ErrWrongType)
+		_, _, err = larder.Take[json.RawMessage](t.ctx, t.cache, key)
+		t.wantError(err, larder.ErrWrongType)
+	}
+	t.must(larder.Set(t.ctx, t.cache, "plain", struct{ Name string }{"Ada"}, time.Hour))
+	wantValue(t, t.cache, "plain", json.RawMessage(body))
+}
+
 func (t cacheTests) TestAnUpdateOfJSONTextRefusesAnotherType() {
 	t.must(larder.Set(t.ctx, t.cache, "k", user{"Ada", "secret"}, time.Hour))
 	_, err := larder.Update(t.ctx, t.cache, "k", time.Hour, func(old json.RawMessage, _ bool) (json.RawMessage, error) { return old, nil })
@@ -100,11 +118,7 @@ func (t cacheTests) TestALoadOfJSONTextDoesNotRenderAnotherReleasesHiddenFields(
 		t.must(larder.Set(t.ctx, t.cache, "k", user{"Ada", "secret"}, time.Hour))
 		for range 2 {
 			wantValue(t, t.newWorker(), "k", user{"Ada", "secret"})
-			text, found, err := larder.Get[json.RawMessage](t.ctx, t.cache, "k")
-			t.must(err)
-			wantEqual(t, found && json.Valid(text), true)
-
-			text, err = call(t.ctx, t.cache, "k", constant(json.RawMessage(body)))
+			text, err := call(t.ctx, t.cache, "k", constant(json.RawMessage(body)))
 			t.must(err)
 			wantEqual(t, string(text), body)
 		}
