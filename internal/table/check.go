@@ -11,31 +11,29 @@ import (
 
 // Check verifies the whole structure, one shard at a time under its lock. It
 // repairs what a dead writer left, as any writer would, unless it is passive.
-func (t *Table) Check() error {
-	err := t.check()
-	return cmp.Or(t.errEnded(), err)
-}
-
-func (t *Table) check() error {
+func (t *Table) Check() (err error) {
+	// A table that ends meanwhile turns to zeros, which would pass for damage.
+	defer func() { err = cmp.Or(t.errEnded(), err) }()
 	for i := range t.shards {
 		s := &t.shards[i]
 		if err := t.examine(&s.lock, s.rebuild, s.checkRecords, s.checkAccounts); err != nil {
 			return fmt.Errorf("shard %d: %w", i, err)
 		}
 	}
-	sound := func() error { return nil }
-	if err := t.examine(&t.control.pool.lock, t.rebuildPool, sound, t.checkPool); err != nil {
+	if err := t.examine(&t.control.pool.lock, t.rebuildPool, noCheck, t.checkPool); err != nil {
 		return fmt.Errorf("the pool of pages: %w", err)
 	}
 	return t.checkRows(0, 0)
 }
 
-// examine runs two checks under a lock: always, of what holds after every
-// step, and settled, of what holds between changes.
-func (t *Table) examine(l *lock, rebuild func(), always, settled func() error) (err error) {
+func noCheck() error { return nil }
+
+// examine runs two checks under a lock: first of the invariants, which hold even
+// in the middle of a change, and then of what is derived from them.
+func (t *Table) examine(l *lock, rebuild func(), invariants, derived func() error) (err error) {
 	if holder := l.Load(); t.config.Passive && holder != 0 && !t.alive(holder) {
 		// Nothing changes under a dead writer's lock until someone takes it.
-		if err := always(); l.Load() == holder {
+		if err := invariants(); l.Load() == holder {
 			return err
 		}
 	}
@@ -49,30 +47,30 @@ func (t *Table) examine(l *lock, rebuild func(), always, settled func() error) (
 	}
 	if fromDead && t.config.Passive { // it died while we waited
 		defer l.Store(abandoned)
-		return always()
+		return invariants()
 	}
 	defer func() { l.release(recover(), &err) }()
+	err = invariants() // before a rebuild, which would empty a damaged shard and hide the damage
 	if fromDead {
-		// Rebuilding would empty a damaged shard, and hide the damage.
-		err = always()
 		rebuild()
-		if err != nil {
-			return err
-		}
-	} else if err := always(); err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	return settled()
+	return derived()
 }
 
 // checkRecords verifies that each record is whole and is found under its key.
 func (s *shard) checkRecords() error {
 	if _, err := s.survey(); err != nil {
-		return damaged("%v", err)
+		return err
 	}
 	for p, w := range s.occupied(0, len(s.buckets)) {
-		if err := s.checkRecord(p, w); err != nil {
-			return err
+		r := *s.t.record(w.Address())
+		c := s.t.open(w.Address(), &r)
+		key := readKey(&c, r.keyShape, nil)
+		if at, _ := s.find(&key, r.hash, w&slot.Lease); at != p || s.t.hash(&key) != r.hash {
+			return damaged("the record in slot %d is not found under its key", p)
 		}
 	}
 	return nil
@@ -82,7 +80,7 @@ func (s *shard) checkRecords() error {
 func (s *shard) checkAccounts() error {
 	v, err := s.survey()
 	if err != nil {
-		return damaged("%v", err)
+		return err
 	}
 	if v.tally != s.tally || s.owesRow(s.rows) {
 		return damaged("the tally is %+v, but the records add up to %+v", s.tally, v.tally)
@@ -100,19 +98,15 @@ func (s *shard) checkAccounts() error {
 			}
 			previous = p
 		}
-		if c.last != previous || !slices.Equal(found.holes, slices.DeleteFunc([]uint32{c.spare}, func(a uint32) bool { return a == 0 })) {
+		var spares []uint32
+		if c.spare != 0 {
+			spares = []uint32{c.spare}
+		}
+		if c.last != previous || !slices.Equal(found.holes, spares) {
 			return damaged("the class of %d blocks has lost a chunk or a page", i+1)
 		}
 	}
-	if _, err := s.follow(v, s.freePages.first, uint64(s.freePages.count)); err != nil {
-		return damaged("the free pages: %v", err)
-	}
-	for p := range s.t.pages {
-		if s.t.pages[p].owner == s.number+1 && !v.used.has(uint32(p)) {
-			return damaged("page %d is lost", p)
-		}
-	}
-	return s.checkExpiries()
+	return cmp.Or(s.t.checkFreePages(s.freePages, s.owner(), v.used), s.checkExpiries())
 }
 
 func (s *shard) checkExpiries() error {
@@ -133,16 +127,16 @@ func (s *shard) checkExpiries() error {
 }
 
 func (t *Table) checkPool() error {
-	free, seen := t.control.pool.free, newBitset(len(t.pages))
-	p := free.first
-	for range free.count {
-		if p == 0 || uint(p) >= uint(len(t.pages)) || t.pages[p].owner != 0 || !seen.add(p) {
-			return damaged("page %d is listed but not free", p)
-		}
-		p = t.pages[p].next
+	return t.checkFreePages(t.control.pool.free, inPool, make([]bool, len(t.pages)))
+}
+
+// checkFreePages verifies that free lists just those of an owner's pages that are not used.
+func (t *Table) checkFreePages(free pageList, owner uint32, used []bool) error {
+	if _, err := t.follow(free.first, uint64(free.count), owner, used); err != nil {
+		return damaged("the free pages: %v", err)
 	}
-	for p := uint32(1); int(p) < len(t.pages); p++ {
-		if owner := t.pages[p].owner; owner > t.header.Shards || owner == 0 && !seen.has(p) {
+	for p := 1; p < len(t.pages); p++ {
+		if has := t.pages[p].owner; has > t.header.Shards || (has == owner && !used[p]) {
 			return damaged("page %d is lost", p)
 		}
 	}
@@ -160,15 +154,5 @@ func (t *Table) checkRows(i int, sum uint64) error {
 		return nil
 	}
 	s := &t.shards[i]
-	return t.examine(&s.lock, s.rebuild, func() error { return nil }, func() error { return t.checkRows(i+1, sum+uint64(s.rows)) })
-}
-
-func (s *shard) checkRecord(p place, w slot.Word) error {
-	r := *s.t.record(w.Address())
-	c := s.t.open(w.Address(), &r)
-	key := readKey(&c, r.keyShape, nil)
-	if at, _ := s.find(&key, r.hash, w&slot.Lease); at != p || s.t.hash(&key) != r.hash {
-		return damaged("the record in slot %d is not found under its key", p)
-	}
-	return nil
+	return t.examine(&s.lock, s.rebuild, noCheck, func() error { return t.checkRows(i+1, sum+uint64(s.rows)) })
 }

@@ -2,12 +2,13 @@ package table
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"math/big"
+	"math/rand/v2"
 
 	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
@@ -83,7 +84,8 @@ func Plan(l Limits) (Header, error) {
 	if room := h.dataSize()/2 - pageSize; int64(l.Bytes) > room {
 		return Header{}, fmt.Errorf("option Bytes is %d, but a Size of %d has room for values of up to %d; raise Size", l.Bytes, l.Size, room)
 	}
-	return h, binary.Read(rand.Reader, binary.NativeEndian, &h.Seed)
+	h.Seed = rand.Uint64()
+	return h, nil
 }
 
 // sizeFor returns a size in which Rows values of Bytes each all fit.
@@ -124,28 +126,17 @@ func geometry(l Limits) Header {
 	return h
 }
 
-func isPrime(n uint32) bool {
-	for d := uint32(2); d <= n/d; d++ {
-		if n%d == 0 {
-			return false
-		}
-	}
-	return n > 1
-}
-
-func (h Header) rowsPerShard() int { return int(h.Rows / h.Shards) }
+// isPrime is exact, as ProbablyPrime is for any number of up to 64 bits.
+func isPrime(n uint32) bool { return big.NewInt(int64(n)).ProbablyPrime(0) }
 
 func (h Header) dataSize() int64 { return int64((&Table{header: h}).layOut(nil)-1) * pageSize }
 
-// ErrNotTable is returned for a file that was never a whole table.
-var ErrNotTable = errors.New("not a Larder table")
-
-// ReadHeader reads and checks the header of a file of the given size. With an
-// error other than ErrNotTable, the first three fields are still meaningful.
+// ReadHeader reads and checks the header of a file of the given size. Even with
+// an error it returns the first three fields, unless the file was never a whole table.
 func ReadHeader(r io.ReaderAt, size int64) (Header, error) {
 	var h Header
 	if err := binary.Read(io.NewSectionReader(r, 0, size), binary.NativeEndian, &h); err != nil || h.Magic != magic {
-		return Header{}, ErrNotTable
+		return Header{}, errors.New("not a Larder table")
 	}
 	switch {
 	case h.Version != FormatVersion:

@@ -96,9 +96,9 @@ func (s *shard) find(key *store.Key, hash uint64, kind slot.Word) (place, slot.S
 	}
 }
 
-// placeOf returns the place of the slot that names address.
-func (s *shard) placeOf(address uint32) place {
-	hash := s.t.record(address).hash
+// placeOf returns the first slot on a hash's path that names address. For the
+// address 0, that is the first empty slot.
+func (s *shard) placeOf(hash uint64, address uint32) place {
 	b := s.home(hash)
 	for range s.buckets {
 		for i := range slot.PerBucket {
@@ -108,22 +108,7 @@ func (s *shard) placeOf(address uint32) place {
 		}
 		b = s.after(b, hash)
 	}
-	return nowhere
-}
-
-// vacancy returns an empty slot for a hash, and makes searches reach it.
-func (s *shard) vacancy(hash uint64) place {
-	b := s.home(hash)
-	for range s.buckets {
-		for i := range slot.PerBucket {
-			if s.buckets[b].Load(i).Address() == 0 {
-				s.addOverflow(hash, b, slot.Passing(slot.FingerprintOf(hash)))
-				return placeAt(b, i)
-			}
-		}
-		b = s.after(b, hash)
-	}
-	return nowhere
+	panic(damage("the index lacks a slot that it should have"))
 }
 
 // addOverflow changes the counts of the buckets on a hash's path, up to the bucket to.

@@ -78,7 +78,7 @@ type class struct {
 // page describes a page of the data area. Page 0 is never used and means none.
 type page struct {
 	next, previous uint32
-	owner          uint32 // the shard's number plus one, or 0 in the pool
+	owner          uint32 // the shard's number plus one, or inPool
 }
 
 // pageList is a chain of pages that ends after count of them.
@@ -138,7 +138,7 @@ func (t *Table) layOut(mem []byte) int {
 	states := carve[shardState](c, int(t.header.Shards))
 	t.pages = carve[page](c, int(t.header.Size/pageSize))
 	t.shards = make([]shard, t.header.Shards)
-	buckets, share := int(t.header.Buckets), t.header.rowsPerShard()
+	buckets, share := int(t.header.Buckets), int(t.header.Rows/t.header.Shards)
 	indexStart := c.used
 	for i := range t.shards {
 		t.shards[i] = shard{

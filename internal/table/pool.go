@@ -5,6 +5,11 @@ import "context"
 // The pool holds the pages that no shard owns. A page's owner is the truth;
 // the lists are rebuilt from the owners after a death.
 
+const inPool = 0 // the owner of a page in the pool
+
+// owner is what the shard's pages have as their owner.
+func (s *shard) owner() uint32 { return s.number + 1 }
+
 // A shard keeps free pages of its own, up to one part in freePageShare of its share, so
 // that rewriting values of a few pages does not go through the pool's lock.
 const freePageShare = 64
@@ -47,7 +52,7 @@ func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 		s.t.rebuildPool()
 	}
 	crashPoint()
-	s.t.transfer(&pool.free, &s.freePages, min(n, pool.free.count), s.number+1)
+	s.t.transfer(&pool.free, &s.freePages, min(n, pool.free.count), s.owner())
 	return nil
 }
 
@@ -70,11 +75,11 @@ func (s *shard) releasePages(keep uint32) {
 		s.t.rebuildPool()
 	}
 	crashPoint()
-	s.t.transfer(&s.freePages, &pool.free, s.freePages.count-keep, 0)
+	s.t.transfer(&s.freePages, &pool.free, s.freePages.count-keep, inPool)
 }
 
 func (t *Table) rebuildPool() {
-	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == 0 })
+	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == inPool })
 	crashPoint()
 }
 

@@ -25,7 +25,8 @@ func (s *shard) mark(p place, w slot.Word) {
 
 // insert publishes the record r, which lies at address, in a new slot.
 func (s *shard) insert(address uint32, w slot.Word, r *record) {
-	p := s.vacancy(r.hash)
+	p := s.placeOf(r.hash, 0)
+	s.addOverflow(r.hash, p.bucket(), slot.Passing(w))
 	w = s.admit(p, w, r)
 	s.trackExpiry(p, r.expiry())
 	crashPoint()

@@ -10,8 +10,9 @@ import (
 // included. It loses no record. A shard that is truly damaged is emptied.
 func (s *shard) rebuild() {
 	v, err := s.survey()
-	if err != nil {
-		v = s.wipe()
+	for err != nil {
+		s.wipe()
+		v, err = s.survey()
 	}
 	s.tally = v.tally
 	s.lock.wake = wakeAll
@@ -25,7 +26,7 @@ func (s *shard) rebuild() {
 			crashPoint()
 		}
 	}
-	s.freePages = s.t.gather(func(p uint32) bool { return s.t.pages[p].owner == s.number+1 && !v.used.has(p) })
+	s.freePages = s.t.gather(func(p uint32) bool { return s.t.pages[p].owner == s.owner() && !v.used[p] })
 	crashPoint()
 	for i, found := range v.classes {
 		c := &s.classes[i]
@@ -53,8 +54,8 @@ func (s *shard) rebuild() {
 	}
 }
 
-// wipe empties the index and the classes, and returns the survey of that.
-func (s *shard) wipe() *survey {
+// wipe empties the index and the classes.
+func (s *shard) wipe() {
 	for b := range s.buckets {
 		for i := range slot.PerBucket {
 			s.buckets[b].Publish(i, 0, 0)
@@ -65,5 +66,4 @@ func (s *shard) wipe() *survey {
 	}
 	clear(s.classes[:])
 	s.queue.length = 0
-	return &survey{overflow: make([]slot.Overflow, len(s.buckets)), used: newBitset(len(s.t.pages))}
 }

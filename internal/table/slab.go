@@ -25,7 +25,7 @@ func (s *shard) hasMemory(size extent) bool { return s.pagesFor(size) <= s.freeP
 func (s *shard) allocate(size extent) (address, body uint32) {
 	if size.pages > 0 {
 		var pages pageList
-		s.t.transfer(&s.freePages, &pages, size.pages, s.number+1)
+		s.t.transfer(&s.freePages, &pages, size.pages, s.owner())
 		body = pages.first
 	}
 	c := s.class(size.blocks)
@@ -50,7 +50,7 @@ func (s *shard) allocate(size extent) (address, body uint32) {
 
 func (s *shard) grow(c *class) {
 	var added pageList
-	s.t.transfer(&s.freePages, &added, 1, s.number+1)
+	s.t.transfer(&s.freePages, &added, 1, s.owner())
 	s.t.pages[added.first].previous = c.last
 	crashPoint()
 	if c.count == 0 {
@@ -66,7 +66,7 @@ func (s *shard) grow(c *class) {
 // free takes back the memory of a record that no slot names.
 func (s *shard) free(address uint32, size extent) {
 	if size.pages > 0 {
-		s.t.transfer(&pageList{s.t.record(address).body, size.pages}, &s.freePages, size.pages, s.number+1)
+		s.t.transfer(&pageList{s.t.record(address).body, size.pages}, &s.freePages, size.pages, s.owner())
 	}
 	c := s.class(size.blocks)
 	if c.spare == 0 {
@@ -103,13 +103,13 @@ func (s *shard) closeHole(blocks, hole uint32) {
 		emptied := pageList{c.last, 1}
 		c.last = s.t.pages[c.last].previous
 		crashPoint()
-		s.t.transfer(&emptied, &s.freePages, 1, s.number+1)
+		s.t.transfer(&emptied, &s.freePages, 1, s.owner())
 	}
 }
 
 // move copies a live chunk and then points its slot at the copy.
 func (s *shard) move(from, to, blocks uint32) {
-	p := s.placeOf(from)
+	p := s.placeOf(s.t.record(from).hash, from)
 	source, target := s.t.openChunk(from, blocks), s.t.openChunk(to, blocks)
 	for n := int(blocks) * blockSize; n > 0; {
 		run := source.next(n)
