@@ -48,7 +48,7 @@ func (c *Clock) update(tick uint64) int64 {
 	// The reading comes after the swap. One from before it could be as old as a
 	// pause, and would pair with the fresh tick of an updater that ran meanwhile.
 	now := time.Now()
-	if !Simulated(now) { // there, an hour passes in microseconds
+	if !Simulated(now) { // under synctest, an hour passes in microseconds
 		c.nanos.Store(now.UnixNano())
 		c.tick.Store(tick)
 	}

@@ -20,6 +20,7 @@ const (
 	// Readers raise an entry's Uses, and eviction lowers them. A lease has uses
 	// once somebody waits for it.
 	Uses        Word = 3
+	OneUse      Word = 1
 	Probation   Word = 1 << 2 // new, and not yet shown to be worth keeping
 	Pinned      Word = 1 << 3
 	Lease       Word = 1 << 4
@@ -56,6 +57,9 @@ type Bucket struct {
 const (
 	overflowMask = 1<<16 - 1
 	oneChange    = 1 << 16
+
+	// stampLife is half the changes after which a slot's generation recurs.
+	stampLife = 1 << 15 * oneChange
 )
 
 // Load returns the content of slot i.
@@ -99,11 +103,11 @@ func (b *Bucket) Mark(i int, w Word) { cpu.Publish(&b.slots[i], uint64(w)) }
 // of 8 bits for each half of the fingerprints, so a miss stops twice as often.
 type Overflow uint16
 
-// Passing returns what the key of a slot adds to an Overflow.
-func Passing(w Word) Overflow { return 1 << (w >> FingerprintShift & 1 * 8) }
+// OverflowOf returns what the key of a slot adds to an Overflow.
+func OverflowOf(w Word) Overflow { return 1 << (w >> FingerprintShift & 1 * 8) }
 
 // Has reports whether the count for the key of a slot is above 0.
-func (o Overflow) Has(w Word) bool { return o&(0xff*Passing(w)) != 0 }
+func (o Overflow) Has(w Word) bool { return o&(0xff*OverflowOf(w)) != 0 }
 
 // Overflow returns the bucket's counts.
 func (b *Bucket) Overflow() Overflow { return Overflow(b.state.Load()) }
@@ -113,8 +117,8 @@ func (b *Bucket) SetOverflow(o Overflow) {
 	cpu.Publish(&b.state, b.state.Load()&^overflowMask|uint64(o))
 }
 
-// Watch returns a stamp of the present content of slot i.
-func (b *Bucket) Watch(i int) Stamp {
+// Stamp returns a stamp of the present content of slot i.
+func (b *Bucket) Stamp(i int) Stamp {
 	since := b.state.Load() &^ overflowMask
 	return Stamp{&b.slots[i], &b.state, b.Load(i), since}
 }
@@ -129,14 +133,14 @@ type Stamp struct {
 // Word returns what the slot held.
 func (s Stamp) Word() Word { return s.word }
 
-// Valid reports whether the slot has named the same record ever since Watch.
+// Valid reports whether the slot has named the same record since the stamp was taken.
 // To cover plain loads from that record, call cpu.Fence first.
 //
 // A slot's address and generation recur only after 65,536 changes, which the
 // bucket's count would show. So the answer is exact, and a busy neighbour in
 // the bucket costs one needless "no" in 32,768 of its writes.
 func (s Stamp) Valid() bool {
-	return (Word(s.slot.Load())^s.word)>>identityShift == 0 && s.state.Load()-s.since < 1<<15*oneChange
+	return (Word(s.slot.Load())^s.word)>>identityShift == 0 && s.state.Load()-s.since < stampLife
 }
 
 // Use counts a use of the slot. It writes nothing once the count is at its ceiling.

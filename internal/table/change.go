@@ -21,11 +21,12 @@ type change struct {
 	reserved bool  // a pinned record may use the room that is kept for intervals
 }
 
-// begin locks the key's shard, for a change that counts a ttl from now. With a
-// ttl of 0, now is exact. The caller defers unlock.
+// begin locks the key's shard and sets now. The longer the ttl that the change counts
+// from now, the less exact that need be: 0 asks for the real time, and a change with
+// no ttl passes store.Forever. The caller defers unlock.
 func (c *change) begin(ctx context.Context, t *Table, key *store.Key, hash uint64, ttl time.Duration) error {
 	c.shard, c.ctx, c.hash, c.ownLease = t.shardOf(hash), ctx, hash, nowhere
-	// By fields: a wide load of what was just stored in pieces would stall.
+	// The key is copied by fields, since a wide load of what was just stored in pieces would stall.
 	c.key.Space, c.key.Scope, c.key.Name = key.Space, key.Scope, key.Name
 	t.Fetch(hash) // it arrives while we read the clock and take the lock
 	if ttl >= 1000*cpu.Lag {
@@ -68,7 +69,8 @@ func (c *change) live(p place) *record {
 	if p == nowhere {
 		return nil
 	}
-	if r := c.recordAt(p); r.expiry() > c.now.Add(2*lockTimeout) || r.expiry() > c.now && !c.t.expired(r.expiry()) {
+	// Since now may be from before the wait for the lock, the clock settles an expiry that is near.
+	if r := c.recordAt(p); r.expiry() > c.now.Add(2*lockTimeout) || (r.expiry() > c.now && !c.t.expired(r.expiry())) {
 		return r
 	}
 	return nil
@@ -108,7 +110,7 @@ func (c *change) meets(p place, condition store.Condition, match uint64) bool {
 	case store.IfVersion:
 		return c.version(p) == match
 	case store.IfLeased:
-		c.ownLease = c.leased(match)
+		c.ownLease = c.findToken(match)
 		return c.ownLease != nowhere
 	default:
 		return true
@@ -123,8 +125,9 @@ func (c *change) put(p place, kind slot.Word, item *store.Item, expires store.In
 		w |= slot.Pinned
 	}
 	size := extentOf(len(c.key.Scope)+len(c.key.Name), uint64(len(item.Value)+len(item.Meta)))
-	if p == nowhere || !s.hasMemory(size) || item.Pinned && s.pinnedAt(p) < size.totalBlocks() {
-		// Kept until it is replaced, an expired record would hide all that expired after it.
+	if p == nowhere || !s.hasMemory(size) || (item.Pinned && s.pinnedAt(p) < size.totalBlocks()) {
+		// makeRoom must keep the record that is being replaced. An expired one would stay
+		// the most urgent in the expiry tree, and hide all that expired after it.
 		if p != nowhere && s.recordAt(p).expiry() <= c.now {
 			s.remove(p)
 			p = nowhere

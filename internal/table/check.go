@@ -37,7 +37,7 @@ func (t *Table) examine(l *lock, rebuild func(), invariants, derived func() erro
 			return err
 		}
 	}
-	fromDead, err := t.take(context.Background(), l)
+	fromDead, err := t.waitForLock(context.Background(), l)
 	if err != nil {
 		return err
 	}

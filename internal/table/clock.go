@@ -29,6 +29,7 @@ func (s *shard) reached() store.Instant { return s.lastVersion - store.Instant(s
 
 func (s *shard) wasSetBack(now store.Instant) bool { return s.reached() > now+clockLag }
 
+// followClockBack removes what had expired before the clock was set back, and sets the skew.
 func (s *shard) followClockBack(now store.Instant) {
 	reached := s.reached()
 	for b := range s.buckets {
@@ -63,7 +64,7 @@ func (t *Table) written(r *record) store.Instant {
 	return at - at%store.Instant(time.Millisecond)
 }
 
-// syncClocks shows the time to each shard that needs it, unless that is busy.
+// syncClocks calls syncClock for each shard that needs it and is not locked.
 func (t *Table) syncClocks(needs func(*shard, store.Instant) bool) {
 	noWait, cancel := context.WithCancel(context.Background())
 	cancel()
@@ -74,7 +75,7 @@ func (t *Table) syncClocks(needs func(*shard, store.Instant) bool) {
 	}
 }
 
-// syncClock ends by unlocking the shard.
+// syncClock records the present time in a locked shard, and then unlocks it.
 func (s *shard) syncClock() {
 	defer s.unlock(new(error)) // the next writer repairs any damage
 	now := store.Now()

@@ -18,10 +18,10 @@ import (
 const (
 	probationShare = 10  // the queue is served while it has one in this many entries
 	promotionLimit = 256 // tickets that one eviction may look at
-	sweepLimit     = 64  // entries that one sweep may spare
+	sweepLimit     = 64  // entries that one sweep may pass over
 )
 
-// admit returns the flags of a new record at p.
+// admit puts a new record at p on probation, unless it is exempt, and returns its flags.
 func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	switch {
 	case w&(slot.Pinned|slot.Lease) != 0:
@@ -32,7 +32,7 @@ func (s *shard) admit(p place, w slot.Word, r *record) slot.Word {
 	if i, mark := s.ghostOf(r.hash); s.ghosts[i] == mark {
 		s.ghosts[i] = 0
 		crashPoint()
-		return w | 1
+		return w | slot.OneUse
 	}
 	if int(s.queue.length) >= len(s.smallQueue) {
 		if front := s.dequeue(); front != nowhere {
@@ -51,7 +51,8 @@ func (s *shard) ghostOf(hash uint64) (index int, mark uint16) {
 	return scale(uint32(hash), len(s.ghosts)), uint16(hash>>32) | 1
 }
 
-// ticket is a place and, in the bits left over, its key's fingerprint.
+// ticket returns what the small queue holds for an entry: its place and, in the bits
+// left over, its fingerprint, which tells it from a later entry in that place.
 func (s *shard) ticket(p place, w slot.Word) uint32 {
 	return uint32(p) | uint32(w&slot.Fingerprint)>>slot.FingerprintShift<<s.placeBits()
 }
@@ -66,7 +67,7 @@ func (s *shard) queued(n uint32) *uint32 {
 // placeIn returns a ticket's place. A damaged ticket gives some other place.
 func (s *shard) placeIn(ticket uint32) place {
 	p := place(ticket & (1<<s.placeBits() - 1))
-	return placeAt(min(p.bucket(), len(s.buckets)-1), min(int(p&7), slot.PerBucket-1))
+	return placeAt(min(p.bucket(), len(s.buckets)-1), min(p.index(), slot.PerBucket-1))
 }
 
 // dequeue returns the place at the front of the queue, or nowhere if the entry
@@ -94,7 +95,7 @@ func (s *shard) dequeue() place {
 // promote moves the entry at p from probation to the main part of the shard.
 func (s *shard) promote(p place) {
 	w := s.load(p)
-	s.mark(p, w&^(slot.Probation|slot.Uses)|min(w&slot.Uses, 1)) // a burst of early reads counts once
+	s.mark(p, w&^(slot.Probation|slot.Uses)|min(w&slot.Uses, slot.OneUse)) // a burst of early reads counts once
 	s.probation--
 	crashPoint()
 }
@@ -102,15 +103,15 @@ func (s *shard) promote(p place) {
 // evict removes the shard's least valuable record other than the one at keep,
 // and reports whether there was one. With rowsOnly it evicts only a row.
 func (s *shard) evict(keep place, rowsOnly bool) bool {
-	victim, spare := nowhere, slot.Probation
+	victim, skip := nowhere, slot.Probation // the sweep skips what is on probation, unless the queue fails
 	for tries := 0; victim == nowhere && s.probation*probationShare > s.evictable(); tries++ {
 		if tries == promotionLimit || s.queue.length == 0 {
-			spare = 0
+			skip = 0
 			break
 		}
 		switch p := s.dequeue(); {
 		case p == nowhere:
-		case p == keep || s.load(p)&slot.Uses != 0 || rowsOnly && s.recordAt(p).keyShape.space() != store.Entries:
+		case p == keep || s.load(p)&slot.Uses != 0 || (rowsOnly && s.recordAt(p).keyShape.space() != store.Entries):
 			s.promote(p)
 		default:
 			victim = p
@@ -120,9 +121,9 @@ func (s *shard) evict(keep place, rowsOnly bool) bool {
 		}
 	}
 	if victim == nowhere {
-		victim = s.sweep(keep, spare, rowsOnly)
+		victim = s.sweep(keep, skip, rowsOnly)
 	}
-	if victim == nowhere && spare != 0 {
+	if victim == nowhere && skip != 0 {
 		victim = s.sweep(keep, 0, rowsOnly)
 	}
 	if victim == nowhere {
@@ -134,13 +135,14 @@ func (s *shard) evict(keep place, rowsOnly bool) bool {
 }
 
 // sweep moves the hand to an entry with no uses, passing over those with the
-// flag spare. If it meets none soon, it settles for the least used that it saw.
-func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
+// flag skip. If it meets none soon, it settles for the least used that it saw.
+func (s *shard) sweep(keep place, skip slot.Word, rowsOnly bool) place {
 	best, fewest, seen := nowhere, slot.Uses+1, 0
 	start := place(s.hand)
 	for _, span := range [...][2]int{{start.bucket(), len(s.buckets)}, {0, start.bucket() + 1}} {
 		for p, w := range s.occupied(span[0], span[1]) {
-			if p < start || p == keep || w&(spare|slot.Pinned|slot.Lease) != 0 || rowsOnly && !isRow(w, s.recordAt(p).keyShape.space()) {
+			exempt := p == keep || w&(skip|slot.Pinned|slot.Lease) != 0
+			if p < start || exempt || (rowsOnly && s.recordAt(p).keyShape.space() != store.Entries) {
 				continue
 			}
 			s.hand = uint32(p) + 1
@@ -152,7 +154,7 @@ func (s *shard) sweep(keep place, spare slot.Word, rowsOnly bool) place {
 			if fewest == 0 || seen == sweepLimit {
 				return best
 			}
-			s.mark(p, w-1)
+			s.mark(p, w-slot.OneUse)
 		}
 		start = 0
 	}

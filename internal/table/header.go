@@ -25,11 +25,13 @@ const (
 
 	minSize     = 64 << 10
 	maxSize     = min(128<<30, math.MaxInt)
-	maxValue    = 1 << 30
 	defaultSize = 32 << 20
 
-	// bytesPerRow keeps the index under a sixth of the table.
-	bytesPerRow = 128
+	// MaxValue is the ceiling on Limits.Bytes.
+	MaxValue = 1 << 30
+
+	// BytesPerRow is the least Size for each row. It keeps the index under a sixth of the table.
+	BytesPerRow = 128
 
 	// keyRoom covers the longest key with its scope, and Meta without tags. A
 	// record may also leave that much of its last page unused.
@@ -66,10 +68,10 @@ func Plan(l Limits) (Header, error) {
 	switch {
 	case l.Size != 0 && (l.Size < minSize || l.Size > maxSize):
 		return Header{}, fmt.Errorf("option Size is %d bytes; it must be from %d (64<<10) to %d", l.Size, minSize, int64(maxSize))
-	case l.Rows < 0 || l.Rows > maxSize/bytesPerRow:
-		return Header{}, fmt.Errorf("option Rows is %d; it must be from 1 to %d", l.Rows, maxSize/bytesPerRow)
-	case l.Bytes < 0 || l.Bytes > maxValue:
-		return Header{}, fmt.Errorf("option Bytes is %d; it must be from 1 to %d", l.Bytes, maxValue)
+	case l.Rows < 0 || l.Rows > maxSize/BytesPerRow:
+		return Header{}, fmt.Errorf("option Rows is %d; it must be from 1 to %d", l.Rows, maxSize/BytesPerRow)
+	case l.Bytes < 0 || l.Bytes > MaxValue:
+		return Header{}, fmt.Errorf("option Bytes is %d; it must be from 1 to %d", l.Bytes, MaxValue)
 	}
 	if l.Size == 0 && l.Rows > 0 && l.Bytes > 0 {
 		l.Size = sizeFor(l)
@@ -105,8 +107,9 @@ func sizeFor(l Limits) int64 {
 	return l.Size
 }
 
+// geometry returns the header for limits whose Size and Bytes are set, without its Seed.
 func geometry(l Limits) Header {
-	fit := l.Size / bytesPerRow
+	fit := l.Size / BytesPerRow
 	rows := min(cmp.Or(int64(l.Rows), fit), fit)
 	// A shard has enough rows for eviction to choose well, and enough memory
 	// that partly used pages do not matter. Even with every shard gathering
@@ -143,7 +146,7 @@ func ReadHeader(r io.ReaderAt, size int64) (Header, error) {
 		return h, fmt.Errorf("the table has format version %d, and this program reads version %d", h.Version, FormatVersion)
 	case h.Size > size:
 		return h, fmt.Errorf("the file is cut short: it has %d of %d bytes", size, h.Size)
-	case h.Size < minSize || h.Shards < 1 || h.Shards > maxShards || h.Rows < h.Shards || h.Bytes > maxValue ||
+	case h.Size < minSize || h.Shards < 1 || h.Shards > maxShards || h.Rows < h.Shards || h.Bytes > MaxValue ||
 		!isPrime(h.Buckets) || h.dataSize() < int64(h.Bytes):
 		return h, errors.New("the table's header is damaged")
 	}

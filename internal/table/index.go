@@ -8,7 +8,7 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// place is a slot of a shard's index: its bucket times 8, plus its position.
+// place is a slot of a shard's index: its bucket times 8, plus its index in that.
 // A key keeps its place for as long as it is in the table.
 type place int
 
@@ -17,8 +17,9 @@ const nowhere place = -1
 func placeAt(bucket, i int) place { return place(bucket<<3 | i) }
 
 func (p place) bucket() int { return int(p >> 3) }
+func (p place) index() int  { return int(p & 7) }
 
-func (s *shard) slot(p place) (*slot.Bucket, int) { return &s.buckets[p>>3], int(p & 7) }
+func (s *shard) slot(p place) (*slot.Bucket, int) { return &s.buckets[p.bucket()], p.index() }
 
 func (s *shard) load(p place) slot.Word { return s.buckets[p>>3].Load(int(p & 7)) }
 
@@ -40,16 +41,19 @@ func (t *Table) hash(key *store.Key) uint64 {
 	return Hash(ScopeSeed(t.header.Seed, key.Scope), key.Name)
 }
 
+// shardOf uses a hash's top 16 bits. The low 32 choose its home bucket, and the 16
+// between give its stride and its fingerprint.
 func (t *Table) shardOf(hash uint64) *shard { return &t.shards[hash>>48*uint64(len(t.shards))>>16] }
 
 // home returns the bucket where the search for a hash starts.
 func (s *shard) home(hash uint64) int { return scale(uint32(hash), len(s.buckets)) }
 
+// scale maps a hash evenly to 0..n-1, with no division.
 func scale(hash uint32, n int) int { return int(uint64(hash) * uint64(n) >> 32) }
 
-// after returns the next bucket to search. The stride depends on the hash, so
+// nextBucket returns the next bucket to search. The stride depends on the hash, so
 // full buckets do not cluster, and with a prime number of buckets it visits all.
-func (s *shard) after(bucket int, hash uint64) int {
+func (s *shard) nextBucket(bucket int, hash uint64) int {
 	bucket += 1 + scale(uint32(hash>>32)<<16, len(s.buckets)-1)
 	if bucket >= len(s.buckets) {
 		bucket -= len(s.buckets)
@@ -61,17 +65,17 @@ func (s *shard) after(bucket int, hash uint64) int {
 // hash's fingerprint and the kind: 0 for an entry, or slot.Lease.
 func (s *shard) candidate(p place, hash uint64, kind slot.Word) (place, slot.Stamp) {
 	want := slot.FingerprintOf(hash) | kind
-	for b, i := p.bucket(), int(p&7); ; i = 0 {
+	for b, i := p.bucket(), p.index(); ; i = 0 {
 		bucket := &s.buckets[b]
 		for i = bucket.Find(i, want); i < slot.PerBucket; i = bucket.Find(i+1, want) {
-			if stamp := bucket.Watch(i); stamp.Word().Matches(want) {
+			if stamp := bucket.Stamp(i); stamp.Word().Matches(want) {
 				return placeAt(b, i), stamp
 			}
 		}
 		if !bucket.Overflow().Has(want) {
 			return nowhere, slot.Stamp{}
 		}
-		b = s.after(b, hash)
+		b = s.nextBucket(b, hash)
 		if b == s.home(hash) {
 			return nowhere, slot.Stamp{}
 		}
@@ -106,14 +110,14 @@ func (s *shard) placeOf(hash uint64, address uint32) place {
 				return placeAt(b, i)
 			}
 		}
-		b = s.after(b, hash)
+		b = s.nextBucket(b, hash)
 	}
 	panic(damage("the index lacks a slot that it should have"))
 }
 
 // addOverflow changes the counts of the buckets on a hash's path, up to the bucket to.
 func (s *shard) addOverflow(hash uint64, to int, by slot.Overflow) {
-	for b := s.home(hash); b != to; b = s.after(b, hash) {
+	for b := s.home(hash); b != to; b = s.nextBucket(b, hash) {
 		s.buckets[b].SetOverflow(s.buckets[b].Overflow() + by)
 		crashPoint()
 	}
@@ -138,6 +142,8 @@ func (s *shard) occupied(from, to int) func(func(place, slot.Word) bool) {
 // isRow reports whether a record counts towards the limit on rows.
 func isRow(w slot.Word, space store.Space) bool { return w&slot.Lease == 0 && space == store.Entries }
 
+const minusOne = ^uint32(0)
+
 // count adds a record to the tally, or with a sign of minusOne takes it off.
 func (t *tally) count(w slot.Word, r *record, sign uint32) {
 	blocks := r.extent().totalBlocks() * sign
@@ -159,7 +165,5 @@ func (t *tally) count(w slot.Word, r *record, sign uint32) {
 		}
 	}
 }
-
-const minusOne = ^uint32(0)
 
 func (t *tally) evictable() uint32 { return t.records - t.pinned - t.leases }

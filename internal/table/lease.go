@@ -17,7 +17,7 @@ const leaseSize = 16
 // tokenOf returns the token in the value of an unexpired lease, or 0 if the
 // lease ended with its process. A lock outlives its process.
 func (t *Table) tokenOf(space store.Space, value []byte) uint64 {
-	if len(value) != leaseSize || space != store.Locks && !t.alive(binary.NativeEndian.Uint64(value[8:])) {
+	if len(value) != leaseSize || (space != store.Locks && !t.alive(binary.NativeEndian.Uint64(value[8:]))) {
 		return 0
 	}
 	return binary.NativeEndian.Uint64(value)
@@ -41,8 +41,8 @@ func (c *change) findLease() place {
 	return c.find(slot.Lease)
 }
 
-// standing returns the lease at p if it stands. Its Meta lies in the table.
-func (c *change) standing(p place) store.Lease {
+// leaseAt returns the lease at p if it stands. Its Meta lies in the table.
+func (c *change) leaseAt(p place) store.Lease {
 	if c.live(p) == nil {
 		return store.Lease{}
 	}
@@ -50,9 +50,9 @@ func (c *change) standing(p place) store.Lease {
 	return store.Lease{Token: c.t.tokenOf(c.key.Space, value), Meta: meta}
 }
 
-// leased returns the place of the key's lease if that stands and has token.
-func (c *change) leased(token uint64) place {
-	if p := c.findLease(); token != 0 && c.standing(p).Token == token {
+// findToken returns the place of the key's lease if that stands and has token.
+func (c *change) findToken(token uint64) place {
+	if p := c.findLease(); token != 0 && c.leaseAt(p).Token == token {
 		return p
 	}
 	return nowhere
@@ -92,7 +92,7 @@ func (t *Table) Acquire(ctx context.Context, key store.Key, claim store.Claim) (
 		return store.Lease{}, store.Present, nil
 	}
 	p := c.findLease()
-	if held := c.standing(p); held.Token != 0 {
+	if held := c.leaseAt(p); held.Token != 0 {
 		return store.Lease{Token: held.Token, Meta: slices.Clone(held.Meta)}, store.Held, nil
 	}
 	token := uint64(c.nextVersion(c.now))
@@ -109,13 +109,14 @@ func (t *Table) Acquire(ctx context.Context, key store.Key, claim store.Claim) (
 	return store.Lease{Token: token, Meta: claim.Meta}, store.Granted, nil
 }
 
-// nextFence returns a lock's token. It lets the clock move on first: tokens
-// that ran ahead of the clock would be given out again after a restart.
+// nextFence returns a lock's token, which is the time in microseconds. It waits a little
+// for the next of those: tokens that ran ahead of the clock would recur after a restart.
 func (s *shard) nextFence(now store.Instant) uint64 {
-	for tries := 0; uint64(now/1000) == s.fence && tries < 100; tries++ {
+	const micro, maxTries = store.Instant(time.Microsecond), 100
+	for tries := 0; uint64(now/micro) == s.fence && tries < maxTries; tries++ {
 		now = store.Now()
 	}
-	s.fence = max(s.fence+1, uint64(now/1000))
+	s.fence = max(s.fence+1, uint64(now/micro))
 	crashPoint()
 	return s.fence
 }
@@ -127,7 +128,7 @@ func (t *Table) Renew(ctx context.Context, key store.Key, token uint64, ttl time
 		return false, err
 	}
 	defer c.unlock(&err)
-	p := c.leased(token)
+	p := c.findToken(token)
 	if p != nowhere {
 		c.changeExpiry(p, c.now.Add(ttl))
 		c.restamp(p) // waiters set their timers anew
@@ -142,7 +143,7 @@ func (t *Table) Release(ctx context.Context, key store.Key, token uint64) (stood
 		return false, err
 	}
 	defer c.unlock(&err)
-	p := c.leased(token)
+	p := c.findToken(token)
 	if p != nowhere {
 		c.remove(p)
 	}

@@ -76,9 +76,9 @@ func (b *backoff) wait(ctx context.Context) error {
 	return nil
 }
 
-// try takes a lock if it is free now or within a few spins, or if its holder
+// tryLock takes a lock if it is free now or within a few spins, or if its holder
 // is dead.
-func (t *Table) try(l *lock, wait *backoff) (taken, fromDead bool) {
+func (t *Table) tryLock(l *lock, wait *backoff) (taken, fromDead bool) {
 	for ; wait.tries < spins; wait.pause() {
 		if l.Load() == 0 && l.CompareAndSwap(0, t.self) {
 			return true, false
@@ -89,10 +89,10 @@ func (t *Table) try(l *lock, wait *backoff) (taken, fromDead bool) {
 	return taken, taken && holder != 0
 }
 
-// take waits for a lock.
-func (t *Table) take(ctx context.Context, l *lock) (fromDead bool, err error) {
+// waitForLock takes a lock, and reports whether its last holder had died.
+func (t *Table) waitForLock(ctx context.Context, l *lock) (fromDead bool, err error) {
 	for wait := (backoff{}); err == nil; err = wait.wait(ctx) {
-		taken, fromDead := t.try(l, &wait)
+		taken, fromDead := t.tryLock(l, &wait)
 		if wait.slept >= starvation {
 			l.starved = !taken
 		}
@@ -155,7 +155,7 @@ func (s *shard) acquire(ctx context.Context) (err error) {
 	}
 	fromDead := false
 	if !s.lock.CompareAndSwap(0, s.t.self) {
-		if fromDead, err = s.t.take(ctx, &s.lock); err != nil {
+		if fromDead, err = s.t.waitForLock(ctx, &s.lock); err != nil {
 			return err
 		}
 	}

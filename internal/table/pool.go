@@ -43,7 +43,7 @@ func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 	if pool.lock.Load() == 0 && pool.free.count == 0 {
 		return nil
 	}
-	fromDead, err := s.t.take(ctx, &pool.lock)
+	fromDead, err := s.t.waitForLock(ctx, &pool.lock)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 // they stay, for a later call.
 func (s *shard) releasePages(keep uint32) {
 	pool := &s.t.control.pool
-	taken, fromDead := s.t.try(&pool.lock, &backoff{})
+	taken, fromDead := s.t.tryLock(&pool.lock, &backoff{})
 	if !taken {
 		return
 	}
@@ -79,12 +79,12 @@ func (s *shard) releasePages(keep uint32) {
 }
 
 func (t *Table) rebuildPool() {
-	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == inPool })
+	t.control.pool.free = t.listPages(func(p uint32) bool { return t.pages[p].owner == inPool })
 	crashPoint()
 }
 
-// gather chains the pages that belong, in order of address.
-func (t *Table) gather(belongs func(page uint32) bool) pageList {
+// listPages chains the pages that belong, in order of address.
+func (t *Table) listPages(belongs func(page uint32) bool) pageList {
 	var list pageList
 	for p := uint32(len(t.pages)) - 1; p > 0; p-- {
 		if belongs(p) {

@@ -26,7 +26,7 @@ func (s *shard) mark(p place, w slot.Word) {
 // insert publishes the record r, which lies at address, in a new slot.
 func (s *shard) insert(address uint32, w slot.Word, r *record) {
 	p := s.placeOf(r.hash, 0)
-	s.addOverflow(r.hash, p.bucket(), slot.Passing(w))
+	s.addOverflow(r.hash, p.bucket(), slot.OverflowOf(w))
 	w = s.admit(p, w, r)
 	s.trackExpiry(p, r.expiry())
 	crashPoint()
@@ -61,7 +61,7 @@ func (s *shard) remove(p place) {
 	was := s.load(p)
 	r := s.t.record(was.Address())
 	s.publish(p, 0, 0)
-	s.addOverflow(r.hash, p.bucket(), -slot.Passing(was))
+	s.addOverflow(r.hash, p.bucket(), -slot.OverflowOf(was))
 	s.count(was, r, minusOne)
 	crashPoint()
 	if isRow(was, r.keyShape.space()) {

@@ -85,7 +85,7 @@ func (t *Table) Peek(_ context.Context, key store.Key) (store.Entry, bool, error
 // string value that has no Meta. hash is the name's Hash, and tick is from a call
 // of cpu.Ticks just before. If it is not sure of the answer, ask Get.
 func (t *Table) AppendRaw(scope store.Scope, name string, hash, tick uint64, dst []byte) (value []byte, found, sure bool) {
-	stamp := t.home(hash).Watch(0)
+	stamp := t.home(hash).Stamp(0)
 	if !stamp.Word().Matches(slot.FingerprintOf(hash)) {
 		var p place
 		s := t.shardOf(hash)

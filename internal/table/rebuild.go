@@ -26,12 +26,12 @@ func (s *shard) rebuild() {
 			crashPoint()
 		}
 	}
-	s.freePages = s.t.gather(func(p uint32) bool { return s.t.pages[p].owner == s.owner() && !v.used[p] })
+	s.freePages = s.t.listPages(func(p uint32) bool { return s.t.pages[p].owner == s.owner() && !v.used[p] })
 	crashPoint()
 	for i, found := range v.classes {
 		c := &s.classes[i]
 		c.last, c.spare = 0, 0
-		if len(found.pages) > 0 {
+		if len(found.pages) > 0 { // an empty class would only slow the crash tests
 			crashPoint()
 		}
 		for _, p := range found.pages {

@@ -25,7 +25,7 @@ func (e extent) totalBlocks() uint32 { return e.blocks + e.pages*blocksPerPage }
 
 // extentOf gives the chunk whatever does not fill a page, and at least the key.
 func extentOf(keyLen int, rest uint64) extent {
-	keyEnd := uint64(recordSize + keyLen - 1)
+	keyEnd := uint64(recordSize + keyLen - 1) // the offset of the key's last byte
 	last := keyEnd + rest
 	return extent{blocks: uint32(max(last%pageSize, keyEnd%pageSize)/blockSize) + 1, pages: uint32(last / pageSize)}
 }
@@ -43,7 +43,7 @@ type cursor struct {
 	at    int // offset in the data area
 	chunk int // bytes left in the chunk
 	body  uint32
-	run   int  // bytes that can be taken at at
+	run   int  // bytes that lie in a row from at
 	lost  bool // a link led out of the data area
 }
 

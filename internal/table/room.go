@@ -16,19 +16,19 @@ type allocRequest struct {
 	place     place // of the unexpired record that it replaces, which must stay until then
 	word      slot.Word
 	size      extent
-	hasMemory bool // it is in the table already
+	hasMemory bool // the record is in the table already, and is only being pinned
 }
 
 // resource names the limit that blocks an allocation.
 type resource int
 
 const (
-	nothing resource = iota
+	noResource resource = iota // nothing blocks it
 	pinnedQuota
 	leaseQuota
-	slots
-	pages
-	rows
+	indexSlots
+	dataPages
+	rowQuota
 )
 
 // makeRoom reclaims expired records, then evicts, until the request is met. It
@@ -49,7 +49,7 @@ func (c *change) makeRoom(r *allocRequest) error {
 	var wait backoff
 	for fruitless, rounds := 0, 0; ; rounds++ {
 		lack, err := c.reserve(r)
-		if lack == nothing || err != nil {
+		if lack == noResource || err != nil {
 			return err
 		}
 		if rounds > len(c.t.data)/blockSize+reapLimit {
@@ -72,7 +72,7 @@ func (c *change) makeRoom(r *allocRequest) error {
 		switch freed, busy := c.evictAnywhere(r, lack); {
 		case freed:
 		case busy:
-			// Those that it waits for may be waiting for its pages.
+			// The writers that hold the busy shards may be waiting for this shard's pages.
 			c.releasePages(0)
 			if err := wait.wait(c.ctx); err != nil {
 				return err
@@ -92,18 +92,18 @@ func (c *change) reserve(r *allocRequest) (resource, error) {
 		return pinnedQuota, nil
 	case isNew && r.word&(slot.Pinned|slot.Lease) == slot.Lease && int(c.leases) >= len(c.buckets)*slot.PerBucket/2:
 		return leaseQuota, nil
-	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*7/8:
-		return slots, nil
+	case isNew && int(c.records) >= len(c.buckets)*slot.PerBucket*7/8: // searches grow long in a fuller index
+		return indexSlots, nil
 	}
 	if !r.hasMemory && !c.hasMemory(r.size) {
 		if err := c.takePages(c.ctx, c.pagesFor(r.size)-c.freePages.count); err != nil || !c.hasMemory(r.size) {
-			return pages, err
+			return dataPages, err
 		}
 	}
 	if isNew && isRow(r.word, c.key.Space) && !c.takeRow() {
-		return rows, nil
+		return rowQuota, nil
 	}
-	return nothing, nil
+	return noResource, nil
 }
 
 // mayPin reports whether the pinned records would stay within their quota.
@@ -148,83 +148,86 @@ func (s *shard) pinnedAt(p place) uint32 {
 // Even a table of a few rows has room for some counters, locks and intervals.
 const minPinned, minReserve = 4, 16
 
-// reapAnywhere reaps once in a shard that is due, starting with its own.
+// reapAnywhere reaps once in a shard that is due, starting with the key's. Another
+// shard is no help if what is lacking is counted for each shard.
 func (c *change) reapAnywhere(lack resource) (due, freed bool) {
 	if c.due(c.now) {
 		return true, c.reap(c.now)
 	}
-	if lack == leaseQuota || lack == slots {
+	if lack == leaseQuota || lack == indexSlots {
 		return false, false
 	}
 	for i := range c.t.shards {
-		if s := &c.t.shards[i]; s != c.shard && s.due(c.now) && s.visit(lack, func() { freed = s.reap(c.now) }) {
+		if s := &c.t.shards[i]; s != c.shard && s.due(c.now) && s.tryLocked(lack, func() { freed = s.reap(c.now) }) {
 			return true, freed
 		}
 	}
 	return false, false
 }
 
-// evictAnywhere evicts from its own shard if that holds about its share of what
-// is short, else from the shard that holds most, else from any.
+// evictAnywhere evicts from the key's shard if that holds about its share of what is
+// lacking, else from the shard that holds most, else from any. If it frees nothing,
+// busy says whether it had to pass over a shard that was locked.
 func (c *change) evictAnywhere(r *allocRequest, lack resource) (freed, busy bool) {
 	share := len(c.t.data) / blockSize / len(c.t.shards) * 3 / 4
-	if lack == rows {
+	if lack == rowQuota {
 		share = len(c.ghosts) * 7 / 8
 	}
-	from := func(s *shard) bool {
+	evictFrom := func(s *shard) bool {
 		if s == c.shard {
 			freed = s.evictFor(lack, r.place)
-		} else if !s.visit(lack, func() { freed = s.evictFor(lack, nowhere) }) {
+		} else if !s.tryLocked(lack, func() { freed = s.evictFor(lack, nowhere) }) {
 			busy = true
 		}
 		return freed
 	}
 	richest := c.shard
-	if lack != slots && c.reclaimable(lack) < share {
+	if lack != indexSlots && c.reclaimable(lack) < share {
 		for i := range c.t.shards {
 			if s := &c.t.shards[i]; s.reclaimable(lack) > richest.reclaimable(lack) {
 				richest = s
 			}
 		}
 	}
-	if from(richest) || from(c.shard) || lack == slots {
+	if evictFrom(richest) || evictFrom(c.shard) || lack == indexSlots {
 		return freed, false
 	}
 	for i := range c.t.shards {
-		if from(&c.t.shards[i]) {
+		if evictFrom(&c.t.shards[i]) {
 			break
 		}
 	}
-	// A visit also sends a shard's free pages to the pool.
-	return freed || lack == pages && c.t.control.pool.free.count > 0, busy
+	// Even with nothing evicted, tryLocked has sent the shards' free pages to the pool.
+	return freed || (lack == dataPages && c.t.control.pool.free.count > 0), busy
 }
 
-// reclaimable returns how much of what is short the shard could give up.
+// reclaimable returns how much of what is lacking the shard could give up.
 func (s *shard) reclaimable(lack resource) int {
-	if lack == rows {
+	if lack == rowQuota {
 		return int(s.rows - s.pinnedRows)
 	}
 	return int(s.blocks - s.pinnedBlocks)
 }
 
-// evictFor evicts one record, and reports whether that or anything else helped.
+// evictFor evicts one record or, if memory is lacking and none may be evicted, drops
+// the spare chunks. It reports whether it freed anything.
 func (s *shard) evictFor(lack resource, keep place) bool {
-	if lack == rows {
-		return s.reclaimable(rows) > 0 && s.evict(keep, true)
+	if lack == rowQuota {
+		return s.reclaimable(rowQuota) > 0 && s.evict(keep, true)
 	}
 	if s.evictable() > 0 && s.evict(keep, false) {
 		return true
 	}
 	had := s.freePages.count
-	s.trim()
+	s.dropSpares()
 	return s.freePages.count > had
 }
 
-// visit runs f under the lock of another shard than the caller's, if that can
+// tryLocked runs f under the lock of another shard than the caller's, if that can
 // be had at once. It gives way to no starved writer: that would mean sleeping
 // under the caller's own lock.
-func (s *shard) visit(lack resource, f func()) (visited bool) {
-	taken, fromDead := s.t.try(&s.lock, &backoff{})
+func (s *shard) tryLocked(lack resource, f func()) (ran bool) {
+	taken, fromDead := s.t.tryLock(&s.lock, &backoff{})
 	if !taken {
 		return false
 	}
@@ -233,7 +236,7 @@ func (s *shard) visit(lack resource, f func()) (visited bool) {
 		s.rebuild()
 	}
 	f()
-	if lack == pages && s.freePages.count > 0 {
+	if lack == dataPages && s.freePages.count > 0 {
 		s.releasePages(0)
 	}
 	return true

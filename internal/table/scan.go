@@ -12,9 +12,9 @@ import (
 	"github.com/larder/larder/store"
 )
 
-// batch is how many buckets Flush handles under one hold of a lock, and how many
-// a scan fetches the records of side by side.
-const batch = 64
+// batchBuckets is how many buckets Flush handles each time that it takes a lock. A scan
+// prefetches the records of as many together.
+const batchBuckets = 64
 
 // Scan implements store.Store. It takes no lock.
 func (t *Table) Scan(ctx context.Context, space store.Space, scope store.Scope, prefix string) iter.Seq2[store.Listing, error] {
@@ -34,7 +34,7 @@ func (t *Table) ScanPinned(ctx context.Context, space store.Space) iter.Seq2[sto
 	return t.scan(ctx, space, "", "", slot.Pinned)
 }
 
-// scan lists the records that have the flags in want. They are leases only if that says so.
+// scan lists the records that have all the flags in want. It lists leases only if want has slot.Lease.
 func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, prefix string, want slot.Word) iter.Seq2[store.Listing, error] {
 	mask := want | slot.Lease
 	return func(yield func(store.Listing, error) bool) {
@@ -42,9 +42,9 @@ func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, 
 		var l store.Listing
 		for i := range t.shards {
 			s := &t.shards[i]
-			for from := 0; from < len(s.buckets); from += batch {
+			for from := 0; from < len(s.buckets); from += batchBuckets {
 				places = places[:0]
-				for p, w := range s.occupied(from, from+batch) {
+				for p, w := range s.occupied(from, from+batchBuckets) {
 					if w&mask == want {
 						r, _ := t.inPage(w.Address())
 						r.prefetch()
@@ -53,8 +53,8 @@ func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, 
 				}
 				for _, p := range places {
 					word, ok := s.list(p, &l)
-					if ok && word&mask == want && l.Key.Space == space && scope.Contains(l.Key.Scope) &&
-						strings.HasPrefix(l.Key.Name, prefix) && !yield(l, nil) {
+					matches := l.Key.Space == space && scope.Contains(l.Key.Scope) && strings.HasPrefix(l.Key.Name, prefix)
+					if ok && word&mask == want && matches && !yield(l, nil) {
 						return
 					}
 				}
@@ -71,7 +71,7 @@ func (t *Table) scan(ctx context.Context, space store.Space, scope store.Scope, 
 func (s *shard) list(p place, l *store.Listing) (word slot.Word, ok bool) {
 	bucket, i := s.slot(p)
 	for {
-		stamp := bucket.Watch(i)
+		stamp := bucket.Stamp(i)
 		word = stamp.Word()
 		ok = word.Address() != 0 && s.t.copyListing(word, l)
 		cpu.Fence()
@@ -105,7 +105,7 @@ func (t *Table) copyListing(w slot.Word, l *store.Listing) bool {
 	return !c.lost
 }
 
-// readKey returns a key that lies in room, if it fits there.
+// readKey reads the key at the cursor. The key's strings use room, if they fit there.
 func readKey(c *cursor, shape keyShape, room []byte) store.Key {
 	both := text(c.appendTo(room, shape.length()))
 	cut := min(shape.scopeLen(), len(both))
@@ -126,7 +126,7 @@ func (s *shard) flush(ctx context.Context, scope store.Scope) error {
 	// Leases go first. A load that ended during a single pass could put its
 	// entry in a bucket that was done already.
 	for _, kind := range [...]slot.Word{slot.Lease, 0} {
-		for from := 0; from < len(s.buckets); from += batch {
+		for from := 0; from < len(s.buckets); from += batchBuckets {
 			more, err := s.flushBatch(ctx, scope, kind, from)
 			if err != nil {
 				return err
@@ -139,13 +139,14 @@ func (s *shard) flush(ctx context.Context, scope store.Scope) error {
 	return nil
 }
 
-// flushBatch reports whether the shard has any record of the kind left.
+// flushBatch removes a scope's entries or leases from one batch of buckets. It reports
+// whether the shard has any record of that kind left.
 func (s *shard) flushBatch(ctx context.Context, scope store.Scope, kind slot.Word, from int) (more bool, err error) {
 	if err := s.acquire(ctx); err != nil {
 		return false, err
 	}
 	defer s.unlock(&err)
-	for p, w := range s.occupied(from, from+batch) {
+	for p, w := range s.occupied(from, from+batchBuckets) {
 		if w&slot.Lease != kind {
 			continue
 		}

@@ -48,6 +48,7 @@ func (s *shard) allocate(size extent) (address, body uint32) {
 	return address, body
 }
 
+// grow adds one of the free pages to the end of a class.
 func (s *shard) grow(c *class) {
 	var added pageList
 	s.t.transfer(&s.freePages, &added, 1, s.owner())
@@ -80,12 +81,12 @@ func (s *shard) free(address uint32, size extent) {
 	}
 }
 
-// closeHole makes a class one chunk shorter.
+// closeHole makes a class one chunk shorter, by moving its last chunk into the hole.
 func (s *shard) closeHole(blocks, hole uint32) {
 	c := s.class(blocks)
 	filled := c.filled(blocks)
 	last := c.last*blocksPerPage + filled - blocks
-	if filled < blocks {
+	if filled < blocks { // the chunk starts in the page before
 		last = (s.t.pages[c.last].previous+1)*blocksPerPage + filled - blocks
 	}
 	switch last {
@@ -123,8 +124,8 @@ func (s *shard) move(from, to, blocks uint32) {
 	s.publish(p, to, s.load(p))
 }
 
-// trim gives up the spare chunks.
-func (s *shard) trim() {
+// dropSpares gives up the spare chunk of every class.
+func (s *shard) dropSpares() {
 	for i := range s.classes {
 		s.dropSpare(uint32(i) + 1)
 	}

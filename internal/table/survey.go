@@ -39,8 +39,8 @@ func (s *shard) survey() (*survey, error) {
 		}
 		named[address/blocksPerPage] |= 1 << (address % blocksPerPage)
 		v.tally.count(w, &r, 1)
-		for b := s.home(r.hash); b != p.bucket(); b = s.after(b, r.hash) {
-			v.overflow[b] += slot.Passing(w)
+		for b := s.home(r.hash); b != p.bucket(); b = s.nextBucket(b, r.hash) {
+			v.overflow[b] += slot.OverflowOf(w)
 		}
 	}
 	var inClasses uint32

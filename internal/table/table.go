@@ -51,9 +51,9 @@ type Peers interface {
 
 // Config says how a process uses a table.
 type Config struct {
-	Peers   Peers  // nil if the table is private
-	Passive bool   // only look: no writes, no uses, no counts, no repairs
-	Raise   string // the option to raise for a value that is too large
+	Peers       Peers  // nil if the table is private
+	Passive     bool   // only look: no writes, no uses, no counts, no repairs
+	BytesOption string // the user's option that limits a value, which ErrValueTooLarge names
 }
 
 // Table is one attachment to a table. It implements store.Store.
@@ -194,8 +194,9 @@ func (t *Table) errEnded() error {
 	return nil
 }
 
+// alive reports whether an attachment exists, running or stopped.
 func (t *Table) alive(id uint64) bool {
-	return id == t.self || id != abandoned && t.config.Peers != nil && t.config.Peers.Alive(id)
+	return id == t.self || (id != abandoned && t.config.Peers != nil && t.config.Peers.Alive(id))
 }
 
 // CrashPoint marks a point outside this package at which a process may die.

@@ -132,6 +132,7 @@ func (t *Table) notify(thorough bool) (bits uint32) {
 	return bits
 }
 
+// watch is the watcher. It runs until no wait is left.
 func (t *Table) watch() {
 	for timeout := false; ; {
 		seq := t.control.wakeSeq.Or(1) | 1 // before we look, or a wake could be missed

@@ -20,9 +20,10 @@ func (t *Table) Write(ctx context.Context, scope store.Scope, name string, hash 
 	return t.write(ctx, &store.Key{Scope: scope, Name: name}, hash, w, 1)
 }
 
+// write is Set, and adds count to the shard's writes if the condition holds.
 func (t *Table) write(ctx context.Context, key *store.Key, hash uint64, w *store.Write, count uint64) (version uint64, err error) {
 	if len(w.Value) > int(t.header.Bytes) && key.Space.HoldsValues() {
-		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise %s", store.ErrValueTooLarge, len(w.Value), t.header.Bytes, t.config.Raise)
+		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; raise %s", store.ErrValueTooLarge, len(w.Value), t.header.Bytes, t.config.BytesOption)
 	}
 	var c change
 	if err := c.begin(ctx, t, key, hash, w.TTL); err != nil {
@@ -88,7 +89,7 @@ func (t *Table) Extend(ctx context.Context, key store.Key, x store.Extension) (v
 	defer c.unlock(&err)
 	p := c.find(0)
 	version = c.version(p)
-	if version == 0 || x.Version != 0 && x.Version != version {
+	if version == 0 || (x.Version != 0 && x.Version != version) {
 		return 0, nil
 	}
 	if x.PlainOnly && c.recordAt(p).metaLen > store.PlainMeta {

@@ -43,8 +43,8 @@ func New(o Options) (*Store, error) {
 	size := cmp.Or(o.Size, 64<<20)
 	header, err := table.Plan(table.Limits{
 		Size:  size,
-		Rows:  int(min(int64(cmp.Or(o.MaxItems, 10_000)), size/128)),
-		Bytes: max(table.DefaultBytes(size), int(min(size/32, 1<<30))),
+		Rows:  int(min(int64(cmp.Or(o.MaxItems, 10_000)), size/table.BytesPerRow)),
+		Bytes: max(table.DefaultBytes(size), int(min(size/32, table.MaxValue))),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("memory: %w", err)
@@ -53,7 +53,7 @@ func New(o Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("memory: %w", err)
 	}
-	t := table.Create(m, header, table.Config{Raise: "memory.Options.Size"})
+	t := table.Create(m, header, table.Config{BytesOption: "memory.Options.Size"})
 	s := &Store{engine: t}
 	s.shortcuts = direct.ToTable(s, t)
 	return s, nil

@@ -106,7 +106,7 @@ func (f *file) use(h table.Header, a access, start func(*mapping.Mapping, table.
 	if err != nil {
 		return nil, err
 	}
-	return start(m, h, table.Config{Peers: peers, Passive: a == observe, Raise: "shm.Options.Bytes"}), nil
+	return start(m, h, table.Config{Peers: peers, Passive: a == observe, BytesOption: "shm.Options.Bytes"}), nil
 }
 
 func remove(path string) error {
