@@ -14,7 +14,7 @@ import (
 	"github.com/larder/larder/internal/table"
 )
 
-// errStale sends attach round again, for a new file.
+// errStale makes attach start again, with the file that is at the path now.
 var errStale = errors.New("the file was replaced")
 
 func attach(path string, want table.Header, a access) (*table.Table, error) {
@@ -23,13 +23,13 @@ func attach(path string, want table.Header, a access) (*table.Table, error) {
 	}
 	want.Boot = bootID()
 	for {
-		f, err := enter(path, a == create)
+		f, err := openLocked(path, a == create)
 		if err != nil {
 			return nil, err
 		}
 		t, err := f.attach(want, a)
 		if err == nil {
-			f.leave()
+			f.releaseOpenLock()
 			if a != observe {
 				t.Monitor()
 			}
@@ -53,13 +53,13 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 		return f.create(want)
 	}
 	has, err := table.ReadHeader(f, info.Size())
+	// A kept table that cannot be read is an error, since another release may need it.
 	kept := has.Keep != 0 && (err != nil || f.madeSinceBoot(info, has.Boot, want.Boot))
-	switch {
-	case inUse || kept || a == observe:
-	case a == join:
-		return nil, fmt.Errorf("no process has the table open: %w", fs.ErrNotExist)
-	default:
-		// A new file, not a truncated one, under which an observer would fault.
+	if !inUse && !kept && a != observe {
+		if a == join {
+			return nil, fmt.Errorf("no process has the table open: %w", fs.ErrNotExist)
+		}
+		// The file is replaced, because an observer would fault if it were truncated.
 		if err := os.Remove(f.Name()); err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (f *file) attach(want table.Header, a access) (*table.Table, error) {
 			slog.Group("has", "size", has.Size, "rows", has.Rows, "bytes", has.Bytes),
 			slog.Group("asked", "size", want.Size, "rows", want.Rows, "bytes", want.Bytes))
 	}
-	return f.use(has, a, table.Attach)
+	return f.mapTable(has, a, table.Attach)
 }
 
 func (f *file) create(h table.Header) (*table.Table, error) {
@@ -85,10 +85,11 @@ func (f *file) create(h table.Header) (*table.Table, error) {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes for %s: %w; lower Size or make room there", h.Size, f.Name(), err), os.Remove(f.Name()))
 	}
 	table.CrashPoint()
-	return f.use(h, create, table.Create)
+	return f.mapTable(h, create, table.Create)
 }
 
-func (f *file) use(h table.Header, a access, start func(*mapping.Mapping, table.Header, table.Config) *table.Table) (*table.Table, error) {
+// mapTable registers this attachment and maps the file. start is table.Create or table.Attach.
+func (f *file) mapTable(h table.Header, a access, start func(*mapping.Mapping, table.Header, table.Config) *table.Table) (*table.Table, error) {
 	peers, err := f.register(a != observe, h.Keep != 0)
 	if err != nil {
 		return nil, err
@@ -110,7 +111,7 @@ func (f *file) use(h table.Header, a access, start func(*mapping.Mapping, table.
 }
 
 func remove(path string) error {
-	f, err := enter(path, false)
+	f, err := openLocked(path, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

@@ -35,8 +35,8 @@ const openLockWait = 30 * time.Second
 // file is a table's file, opened for its locks.
 type file struct{ *os.File }
 
-// enter opens the file at path and takes its open lock.
-func enter(path string, mayCreate bool) (*file, error) {
+// openLocked opens the file at path and takes its open lock.
+func openLocked(path string, mayCreate bool) (*file, error) {
 	for {
 		opened, err := openOwn(path, mayCreate)
 		if err != nil {
@@ -83,6 +83,7 @@ func openOwn(path string, mayCreate bool) (*os.File, error) {
 	return f, nil
 }
 
+// checkPrivate returns an error unless a file is of the given kind and only this user can reach it.
 func checkPrivate(path string, info fs.FileInfo, kind fs.FileMode) error {
 	switch owner := int(info.Sys().(*syscall.Stat_t).Uid); {
 	case info.Mode().Type() != kind:
@@ -122,7 +123,7 @@ func (f *file) takeOpenLock(limit time.Duration) error {
 	}
 }
 
-func (f *file) leave() { _ = f.lock(unix.F_UNLCK, openLock, 1) }
+func (f *file) releaseOpenLock() { _ = f.lock(unix.F_UNLCK, openLock, 1) }
 
 // close unlocks first, since a child between fork and exec shares the locks.
 func (f *file) close() {
@@ -142,7 +143,8 @@ func (f *file) lockIn(start, length int64) (int64, bool, error) {
 	return probe.Start, err == nil && probe.Type != unix.F_UNLCK, err
 }
 
-// locked errs on the safe side: in doubt, the holder is alive.
+// locked reports whether another open file has a lock on a byte. In doubt it says so,
+// since a live holder must never be taken for dead.
 func (f *file) locked(offset int64) bool {
 	_, found, err := f.lockIn(offset, 1)
 	return found || err != nil

@@ -24,21 +24,28 @@ const (
 // Linux gives them from 6.1 on, unless shmem_enabled is "deny". It makes each out
 // of a range that has some page already, so one byte of each is allocated first.
 func askForHugePages(f *os.File, size int64) {
-	fd, start := int(f.Fd()), time.Now()
-	var system unix.Statfs_t
+	start := time.Now()
+	if size < hugeFrom {
+		return
+	}
 	// A size that does not fit is to fail before it has filled the file system.
-	if size < hugeFrom || unix.Fstatfs(fd, &system) != nil || system.Type != unix.TMPFS_MAGIC ||
-		int64(system.Bavail) < size/int64(system.Bsize) || f.Truncate(size) != nil { //nolint:unconvert // its type varies with the processor
+	if system, isTmpfs := statTmpfs(f); !isTmpfs || int64(system.Bavail) < size/int64(system.Bsize) { //nolint:unconvert // its type varies with the processor
+		return
+	}
+	if err := f.Truncate(size); err != nil {
 		return
 	}
 	m, err := mapping.Shared(f, int(size))
 	if err != nil {
 		return
 	}
-	for at := int64(0); err == nil && at+mapping.HugePage <= size && time.Since(start) < hugePatience; at += mapping.HugePage {
-		if err = unix.Fallocate(fd, 0, at, 1); err == nil {
-			err = unix.Madvise(m.Bytes[at:][:mapping.HugePage], unix.MADV_COLLAPSE)
+	defer m.Unmap()
+	for at := int64(0); at+mapping.HugePage <= size && time.Since(start) < hugePatience; at += mapping.HugePage {
+		if err := unix.Fallocate(int(f.Fd()), 0, at, 1); err != nil {
+			return
+		}
+		if err := unix.Madvise(m.Bytes[at:][:mapping.HugePage], unix.MADV_COLLAPSE); err != nil {
+			return
 		}
 	}
-	m.Unmap()
 }

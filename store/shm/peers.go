@@ -27,6 +27,8 @@ type peers struct {
 	sleeper
 }
 
+// register takes the locks by which others know of this attachment. A member keeps the
+// table alive, and an observer does not.
 func (f *file) register(member, keep bool) (*peers, error) {
 	identity, err := f.Stat()
 	if err != nil {
@@ -52,7 +54,8 @@ func (p *peers) Alive(id uint64) bool {
 // Verify errs on the safe side: in doubt, the file is still there.
 func (p *peers) Verify() error {
 	info, err := os.Lstat(p.Name())
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(info, p.identity) {
+	replaced := err == nil && !os.SameFile(info, p.identity)
+	if replaced || errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the table's file %s was deleted or replaced while in use, as systemd's RemoveIPC does at a logout; restart this process", p.Name())
 	}
 	return nil
@@ -84,7 +87,13 @@ func (f *file) processes(from, to int64) []int {
 // kept. If the open lock is stuck, the next Open does that instead.
 func (p *peers) Close() error {
 	defer p.close()
-	if !p.member || p.keep || p.takeOpenLock(time.Second) != nil || p.locked(presence) || !p.isAt(os.Lstat(p.Name())) {
+	if !p.member || p.keep {
+		return nil
+	}
+	if err := p.takeOpenLock(time.Second); err != nil {
+		return nil
+	}
+	if p.locked(presence) || !p.isAt(os.Lstat(p.Name())) {
 		return nil
 	}
 	return os.Remove(p.Name())

@@ -83,7 +83,7 @@ func Remove(name string, o Options) error {
 	if err == nil {
 		err = remove(path)
 	}
-	return describe("remove", name, err)
+	return wrapError("remove", name, err)
 }
 
 // List returns the names of the tables in the directory, in order.
@@ -118,18 +118,18 @@ func (s *Store) Options() Options {
 func open(name string, o Options, a access) (*Store, error) {
 	path, err := o.path(name)
 	if err != nil {
-		return nil, describe("open", name, err)
+		return nil, wrapError("open", name, err)
 	}
 	want, err := table.Plan(table.Limits{Size: o.Size, Rows: o.Rows, Bytes: o.Bytes})
 	if err != nil {
-		return nil, describe("open", name, err)
+		return nil, wrapError("open", name, err)
 	}
 	if o.Keep {
 		want.Keep = 1
 	}
 	t, err := attach(path, want, a)
 	if err != nil {
-		return nil, describe("open", name, err)
+		return nil, wrapError("open", name, err)
 	}
 	s := &Store{engine: t, table: t}
 	if a != observe {
@@ -160,7 +160,7 @@ func (o Options) dir() (string, error) {
 	return defaultDir()
 }
 
-func describe(verb, name string, err error) error {
+func wrapError(verb, name string, err error) error {
 	if err == nil {
 		return nil
 	}

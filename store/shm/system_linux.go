@@ -30,14 +30,19 @@ func bootID() uint64 {
 // madeSinceBoot reports whether a table is from this boot, given the boot id in
 // its header and the present one. After a reboot, a table on a disk may be torn.
 func (f *file) madeSinceBoot(info fs.FileInfo, made, present uint64) bool {
-	var system unix.Statfs_t
-	if unix.Fstatfs(int(f.Fd()), &system) == nil && system.Type == unix.TMPFS_MAGIC {
-		return true // whatever boot id each container shows
+	if _, isTmpfs := statTmpfs(f.File); isTmpfs {
+		return true // it ends with the boot, whatever boot id each container shows
 	}
 	if made != 0 && present != 0 {
 		return made == present
 	}
 	return time.Since(info.ModTime()) < time.Duration(readClock(unix.CLOCK_BOOTTIME))
+}
+
+// statTmpfs describes a file's file system, and reports whether that is tmpfs.
+func statTmpfs(f *os.File) (system unix.Statfs_t, isTmpfs bool) {
+	err := unix.Fstatfs(int(f.Fd()), &system)
+	return system, err == nil && system.Type == unix.TMPFS_MAGIC
 }
 
 func readClock(clock int32) (nanos int64) {
