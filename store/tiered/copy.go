@@ -14,7 +14,13 @@ import (
 // version, time of writing and expiry.
 const (
 	headerLayout = 1
-	headerSize   = 2 + 4*8
+
+	flagsAt    = 1
+	askedAt    = flagsAt + 1
+	versionAt  = askedAt + 8
+	writtenAt  = versionAt + 8
+	expiresAt  = writtenAt + 8
+	headerSize = expiresAt + 8
 
 	flagPinned   = 1
 	flagRestored = 2
@@ -24,10 +30,10 @@ const (
 func (s *Store) copyOf(e *store.Entry, asked store.Instant) (store.Write, bool) {
 	meta := append(make([]byte, 0, headerSize+len(e.Meta)), headerLayout, 0)
 	if e.Pinned {
-		meta[1] |= flagPinned
+		meta[flagsAt] |= flagPinned
 	}
 	if e.Restored {
-		meta[1] |= flagRestored
+		meta[flagsAt] |= flagRestored
 	}
 	for _, n := range [...]uint64{uint64(asked), e.Version, uint64(e.Written), uint64(e.Expires)} {
 		meta = binary.LittleEndian.AppendUint64(meta, n)
@@ -47,21 +53,25 @@ func (s *Store) toOriginal(e *store.Entry, now store.Instant) (until store.Insta
 	if len(header) < headerSize || header[0] != headerLayout {
 		return 0, false
 	}
-	number := func(i int) uint64 { return binary.LittleEndian.Uint64(header[2+8*i:]) }
-	asked, expires := store.Instant(number(0)), store.Instant(number(3))
+	number := func(at int) uint64 { return binary.LittleEndian.Uint64(header[at:]) }
+	asked, expires := store.Instant(number(askedAt)), store.Instant(number(expiresAt))
 	until = min(asked.Add(s.maxStale), expires)
 	if now >= until || now < asked { // the clock may have been set back
 		return 0, false
 	}
-	e.Meta, e.Pinned, e.Restored = header[headerSize:], header[1]&flagPinned != 0, header[1]&flagRestored != 0
-	e.Version, e.Written, e.Expires = number(1), store.Instant(number(2)), expires
+	e.Meta = header[headerSize:]
+	e.Pinned, e.Restored = header[flagsAt]&flagPinned != 0, header[flagsAt]&flagRestored != 0
+	e.Version, e.Written, e.Expires = number(versionAt), store.Instant(number(writtenAt)), expires
 	return until, true
 }
 
 // copyVersion returns the version that this host would serve, or 0.
 func (s *Store) copyVersion(key store.Key) uint64 {
 	e, found, err := s.near.Peek(context.Background(), s.home().copyKey(key))
-	if _, ok := s.toOriginal(&e, store.Now()); err != nil || !found || !ok {
+	if err != nil || !found {
+		return 0
+	}
+	if _, ok := s.toOriginal(&e, store.Now()); !ok {
 		return 0
 	}
 	return e.Version

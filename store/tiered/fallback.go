@@ -20,22 +20,19 @@ func (f fallback) isTooOld(key store.Key, e *store.Entry) bool {
 	return key.Space.HoldsValues() && store.Now().Sub(e.Written).Abs() > f.tiered.maxStale
 }
 
-// check applies this process's MaxStale to what a worker with a longer one wrote.
-func (f fallback) check(ctx context.Context, key store.Key, e *store.Entry) (usable bool) {
-	if f.isTooOld(key, e) {
-		// It is deleted, or Acquire would find it present. A failure shows there.
-		_, _ = f.tiered.near.DeleteIf(ctx, f.key(key), store.IfVersion, e.Version)
-		return false
-	}
-	if key.Space.HoldsValues() {
-		e.Expires = min(e.Expires, e.Written.Add(f.tiered.maxStale))
-	}
-	return true
-}
-
+// Get applies this process's MaxStale to what a worker with a longer one wrote.
 func (f fallback) Get(ctx context.Context, key store.Key, dst []byte) (store.Entry, bool, error) {
 	e, found, err := f.tiered.near.Get(ctx, f.key(key), dst)
-	return e, found && f.check(ctx, key, &e), err
+	if !found || !key.Space.HoldsValues() {
+		return e, found, err
+	}
+	if f.isTooOld(key, &e) {
+		// It is deleted, or Acquire would find it present. A failure shows there.
+		_, _ = f.tiered.near.DeleteIf(ctx, f.key(key), store.IfVersion, e.Version)
+		return e, false, err
+	}
+	e.Expires = min(e.Expires, e.Written.Add(f.tiered.maxStale))
+	return e, true, err
 }
 
 func (f fallback) GetMany(ctx context.Context, keys []store.Key, found func(int, store.Entry)) error {
@@ -58,7 +55,7 @@ func (f fallback) Peek(ctx context.Context, key store.Key) (store.Entry, bool, e
 	return e, found && !f.isTooOld(key, &e), err
 }
 
-func (f fallback) limit(key store.Key, ttl time.Duration) time.Duration {
+func (f fallback) capTTL(key store.Key, ttl time.Duration) time.Duration {
 	if key.Space.HoldsValues() {
 		return min(ttl, f.tiered.maxStale)
 	}
@@ -66,14 +63,14 @@ func (f fallback) limit(key store.Key, ttl time.Duration) time.Duration {
 }
 
 func (f fallback) Set(ctx context.Context, key store.Key, w store.Write) (uint64, error) {
-	w.TTL = f.limit(key, w.TTL)
+	w.TTL = f.capTTL(key, w.TTL)
 	return f.tiered.near.Set(ctx, f.key(key), w)
 }
 
 func (f fallback) Extend(ctx context.Context, key store.Key, x store.Extension) (uint64, error) {
 	if key.Space.HoldsValues() {
 		e, found, err := f.Peek(ctx, key)
-		if !found || x.Version != 0 && x.Version != e.Version {
+		if !found || (x.Version != 0 && x.Version != e.Version) {
 			return 0, err
 		}
 		left := e.Written.Add(f.tiered.maxStale).Sub(store.Now())
@@ -83,7 +80,7 @@ func (f fallback) Extend(ctx context.Context, key store.Key, x store.Extension) 
 }
 
 func (f fallback) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
-	return f.tiered.near.Increment(ctx, f.key(key), by, f.limit(key, ttl), meta)
+	return f.tiered.near.Increment(ctx, f.key(key), by, f.capTTL(key, ttl), meta)
 }
 
 func (f fallback) Delete(ctx context.Context, keys ...store.Key) error {

@@ -28,12 +28,12 @@ func (s *Store) getFar(ctx context.Context, key store.Key, dst []byte) (e store.
 
 // miss is a key that has no copy to serve.
 type miss struct {
-	index   int // in the caller's keys
-	far     store.Key
-	near    store.Key
-	seen    uint64 // the near store's version of a copy that is too old
-	token   uint64 // of the near lease: ours if filling, else its holder's
-	filling bool
+	index  int // in the caller's keys
+	far    store.Key
+	near   store.Key
+	seen   uint64 // the near store's version of a copy that is too old
+	token  uint64 // of the lease on the copy, whoever holds it
+	leased bool   // this reader holds that lease
 }
 
 // GetMany implements store.Store.
@@ -63,13 +63,13 @@ func (s *Store) getMany(ctx context.Context, keys []store.Key, found func(int, s
 }
 
 // takeLeases splits misses into those to ask Redis for, and those that another
-// reader is seeing to.
+// reader is asking for.
 func (s *Store) takeLeases(ctx context.Context, misses []miss) (own, others []miss) {
 	for _, m := range misses {
 		// If the near store is full or stuck, Redis is read all the same.
 		lease, outcome, err := s.near.Acquire(ctx, m.near, store.Claim{TTL: s.far.Timeout(), Seen: m.seen})
-		m.token, m.filling = lease.Token, err == nil && outcome == store.Granted
-		if m.filling || err != nil {
+		m.token, m.leased = lease.Token, err == nil && outcome == store.Granted
+		if m.leased || err != nil {
 			own = append(own, m)
 		} else {
 			others = append(others, m)
@@ -120,7 +120,7 @@ func (s *Store) readFar(ctx context.Context, misses []miss, found func(int, stor
 	}
 	defer func() {
 		for _, m := range misses {
-			if m.filling {
+			if m.leased {
 				_, _ = s.near.Release(context.WithoutCancel(ctx), m.near, m.token) // or it lapses
 			}
 		}
@@ -128,10 +128,10 @@ func (s *Store) readFar(ctx context.Context, misses []miss, found func(int, stor
 	asked := store.Now()
 	return s.far.GetMany(ctx, keys, func(i int, e store.Entry) {
 		m := &misses[i]
-		if w, ok := s.copyOf(&e, asked); ok && m.filling {
+		if w, ok := s.copyOf(&e, asked); ok && m.leased {
 			w.If, w.Match = store.IfLeased, m.token
 			_, err := s.near.Set(ctx, m.near, w)
-			m.filling = err != nil // what the near store cannot hold is served from Redis
+			m.leased = err != nil // what the near store cannot hold is served from Redis
 		}
 		found(m.index, e, slot.Validity{})
 	})

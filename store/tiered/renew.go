@@ -21,10 +21,11 @@ type renewals struct {
 // its lease lapses.
 const renewAtOnce = 256
 
-// serve is toOriginal for a copy that a caller is about to use.
+// serve is toOriginal for a copy that a caller is about to use. It limits valid to the
+// time that the copy has left, and has an old one renewed.
 func (s *Store) serve(key store.Key, e *store.Entry, valid *slot.Validity) bool {
-	// Otherwise: this process's Delete fails, another on the host reaches Redis
-	// first and copies the old value, and this one reads that.
+	// No copy is served while a removal of its key is queued. Otherwise: this process's
+	// Delete fails, another on the host copies the old value, and this one reads that.
 	if s.far.Pending(key) {
 		return false
 	}
@@ -68,7 +69,7 @@ func (r *renewals) take() map[store.Key]uint64 {
 	return due
 }
 
-// renew leaves a copy to end at MaxStale if anything fails.
+// renew makes the copies again. If anything fails, they are left to end at MaxStale.
 func (s *Store) renew(due map[store.Key]uint64) {
 	var misses []miss
 	for key, seen := range due {
@@ -80,7 +81,7 @@ func (s *Store) renew(due map[store.Key]uint64) {
 			return
 		}
 		for _, m := range own {
-			if m.filling { // it is gone from Redis, or no longer fits
+			if m.leased { // it is gone from Redis, or no longer fits
 				_ = s.dropCopy(context.Background(), m.far)
 			}
 		}

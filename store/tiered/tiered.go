@@ -119,7 +119,8 @@ func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
-	return cmp.Or(s.far.Delete(ctx, keys...), s.drop(ctx, keys...))
+	err := s.far.Delete(ctx, keys...)
+	return cmp.Or(err, s.drop(ctx, keys...))
 }
 
 // DeleteIf implements store.Store.
@@ -155,7 +156,8 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 // Flush implements store.Store.
 func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 	err := s.far.Flush(ctx, scope)
-	ctx, home := context.WithoutCancel(ctx), s.home()
+	ctx = context.WithoutCancel(ctx)
+	home := s.home()
 	for space := range store.Space(store.Spaces) {
 		if space.Flushed() {
 			err = cmp.Or(err, s.near.Flush(ctx, home.copies[space]+scope))
@@ -179,6 +181,7 @@ func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (stor
 	return lease, outcome, err
 }
 
+// dropIfOutdated asks Redis for a key's version, and drops a copy that has another.
 func (s *Store) dropIfOutdated(ctx context.Context, key store.Key) (dropped bool, err error) {
 	copied := s.copyVersion(key)
 	if copied == 0 {
