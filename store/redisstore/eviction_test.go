@@ -132,6 +132,21 @@ func TestProgramsThatEndAtOnceDoNotPileUpCounters(t *testing.T) {
 	}
 }
 
+func TestProgramsThatEndAtOnceDoNotPileUpInvalidatedEntries(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), testredis.Start(t).Client(t)
+	for i := range 100 {
+		c := newCache(t, client)
+		must(t, c.Invalidate(ctx, "t"))
+		must(t, larder.Set(ctx, c, "n"+strconv.Itoa(i), "v", larder.Forever, larder.Tags("t")))
+		must(t, c.Close())
+	}
+	if left := len(client.Keys(ctx, "app:n*").Val()); left > 50 {
+		t.Errorf("%d are left", left)
+	}
+	holds(t, newCache(t, client), "n99", "v")
+}
+
 func TestTaggedForeverEntriesLeaveNothingBehind(t *testing.T) {
 	t.Parallel()
 	ctx, client := t.Context(), testredis.Start(t).Client(t)

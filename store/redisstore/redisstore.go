@@ -137,6 +137,7 @@ func (s *Store) Traits() store.Traits {
 // Close implements store.Store. It first finishes the writes that are under way,
 // and gives the backlog a last chance. It leaves the client open.
 func (s *Store) Close() error {
+	s.sweepOnClose() // it reads tags through the store, which must still be open
 	if s.closed.Swap(true) {
 		return nil
 	}
@@ -144,7 +145,6 @@ func (s *Store) Close() error {
 		server.current.Load().drainWrites()
 	}
 	s.backlog.awaitEmpty(min(s.options.Timeout, closePatience))
-	s.sweepOnClose()
 	s.background.Close(closePatience)
 	return nil
 }
