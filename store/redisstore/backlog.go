@@ -95,8 +95,10 @@ func (s *Store) recordUnanswered(b *batch) {
 		s.addToBacklog(&operation{verb: verbCancel, key: c.operations[0].key, extraKey: c.receipt, isReplay: true}, limit)
 	}
 	for _, op := range b.operations {
-		if op.verb == verbLease || op.verb == verbLock {
-			s.addToBacklog(&operation{verb: verbWithdraw, key: op.key, term: op.id, isReplay: true}, limit)
+		if op.verb.isClaim() {
+			withdrawal := op.withdrawal()
+			withdrawal.isReplay = true
+			s.addToBacklog(withdrawal, limit)
 		}
 	}
 }
@@ -116,6 +118,8 @@ func (s *Store) addToBacklog(op *operation, limit int) (fits bool) {
 	return fits
 }
 
+// changeBacklog calls change under the backlog's lock. On a cluster it then sees to it
+// that the masters are offered whatever is left.
 func (s *Store) changeBacklog(change func(*backlog)) {
 	b := &s.backlog
 	b.mu.Lock()

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,9 @@ type micros int64
 func monotonic() micros { return microsOf(time.Since(processStart)) }
 
 func microsOf(d time.Duration) micros { return micros(d / time.Microsecond) }
+
+// millisText writes m in whole milliseconds, as the script takes a time in a term.
+func (m micros) millisText() string { return strconv.FormatInt(int64(m/1000), 10) }
 
 // serverClock knows by how much a server's clock is ahead of the monotonic one.
 // A reading was taken between a request and its reply, so each gives a range.

@@ -61,6 +61,9 @@ func isPermanent(err error) bool {
 	return hasCode(err, "NOPERM", "MOVED", "unknown command") || mentions(err, "ACL failure", "user executing the script")
 }
 
+// mayRetry reports whether a round trip that failed could succeed on another connection.
+func mayRetry(err error) bool { return !isReply(err) && !errors.Is(err, redis.ErrClosed) }
+
 func isTimeout(err error) bool {
 	netErr, is := errors.AsType[net.Error](err)
 	return is && netErr.Timeout()

@@ -30,7 +30,7 @@ func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 	if err := s.admit(ctx); err != nil {
 		return err
 	}
-	defer s.noteRemoval()
+	defer s.wakeSweeper()
 	pending := &pendingFlush{asked: monotonic(), done: map[*server]bool{}}
 	var outage error
 	err := s.untilSlotsHoldStill(ctx, func(masters []*server) error {
@@ -47,7 +47,9 @@ func (s *Store) Flush(ctx context.Context, scope store.Scope) error {
 		}
 		return outage
 	})
-	if !errors.Is(err, store.ErrUnavailable) || outage == nil && len(pending.done) > 0 {
+	// Only a flush that found a master down, or found no master at all, is queued.
+	metOutage := outage != nil || len(pending.done) == 0
+	if !metOutage || !errors.Is(err, store.ErrUnavailable) {
 		return err
 	}
 	return explainBacklog(err, s.addFlushToBacklog(scope, pending))
@@ -110,38 +112,54 @@ func (e *epoch) replayFlushes() error {
 	if len(flushes) == 0 {
 		return nil
 	}
-	masters, err := s.router.masters(e.ctx)
+	masters, _ := s.router.masters(e.ctx) // with none, no flush counts as finished
 	for scope, pending := range flushes {
-		var done, isSecondRound bool
-		s.changeBacklog(func(*backlog) { done, isSecondRound = pending.done[e.server], pending.isSecondRound })
-		if !done {
-			model := operation{id: s.versions.prefix(), term: termOlder, asked: pending.asked, isReplay: true}
-			if isSecondRound {
-				model.term = writtenBefore(e.clock.earliest(pending.asked))
-			}
-			// Any other refusal that leaves the epoch standing is for good.
-			if refusal := e.flush(e.ctx, scope, model); errors.Is(refusal, errNoOwner) {
-				continue
-			} else if refusal != nil && e.err() != nil {
-				return e.err()
-			}
-			for _, w := range s.watchers.list() {
-				w.resumed()
-			}
+		if err := e.replayFlush(scope, pending, masters); err != nil {
+			return err
 		}
-		s.changeBacklog(func(b *backlog) {
-			if pending.isSecondRound != isSecondRound {
-				return // another server has ended the round meanwhile
-			}
-			pending.done[e.server] = true
-			switch isLeft := func(master *server) bool { return !pending.done[master] }; {
-			case err != nil || b.flushes[scope] != pending || slices.ContainsFunc(masters, isLeft):
-			case s.router.cluster != nil && !isSecondRound:
-				pending.done, pending.isSecondRound = map[*server]bool{}, true
-			default:
-				delete(b.flushes, scope)
-			}
-		})
 	}
 	return nil
+}
+
+// replayFlush returns an error only if the epoch has ended.
+func (e *epoch) replayFlush(scope store.Scope, pending *pendingFlush, masters []*server) error {
+	s := e.store
+	var done, isSecondRound bool
+	s.changeBacklog(func(*backlog) { done, isSecondRound = pending.done[e.server], pending.isSecondRound })
+	if !done {
+		model := operation{id: s.versions.prefix(), term: termOlder, asked: pending.asked, isReplay: true}
+		if isSecondRound {
+			model.term = writtenBefore(e.clock.earliest(pending.asked))
+		}
+		// A slot may yet get an owner. Any other refusal that leaves the epoch standing is for good.
+		switch refusal := e.flush(e.ctx, scope, model); {
+		case errors.Is(refusal, errNoOwner):
+			return nil
+		case refusal != nil && e.err() != nil:
+			return e.err()
+		}
+		for _, w := range s.watchers.list() {
+			w.resumed()
+		}
+	}
+	s.changeBacklog(func(b *backlog) {
+		if pending.isSecondRound != isSecondRound {
+			return // another server has ended the round meanwhile
+		}
+		pending.done[e.server] = true
+		if b.flushes[scope] != pending || !pending.hasReached(masters) {
+			return
+		}
+		if s.router.cluster != nil && !isSecondRound {
+			pending.done, pending.isSecondRound = map[*server]bool{}, true
+		} else {
+			delete(b.flushes, scope)
+		}
+	})
+	return nil
+}
+
+// hasReached reports whether there are masters, and this round is done on them all.
+func (p *pendingFlush) hasReached(masters []*server) bool {
+	return len(masters) > 0 && !slices.ContainsFunc(masters, func(s *server) bool { return !p.done[s] })
 }

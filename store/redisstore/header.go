@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
 )
 
 // header is the script's first argument. A number in it is a little-endian float64,
@@ -23,7 +22,7 @@ type header call
 
 func (h *header) MarshalBinary() ([]byte, error) {
 	c, s := (*call)(h), h.epoch.store
-	c.noteSending()
+	c.recordSending()
 	operations := c.operations
 	for n := len(operations); n > 1 && operations[n-1].hasHeaderOf(operations[n-2]); n-- {
 		operations = operations[:n-1]
@@ -41,7 +40,7 @@ func (h *header) MarshalBinary() ([]byte, error) {
 	for _, op := range operations {
 		term := op.term
 		if term == termOlder {
-			term += strconv.FormatInt(int64(monotonic()-op.asked)/1000, 10)
+			term += (monotonic() - op.asked).millisText()
 		}
 		b = appendStrings(b, string(op.verb), op.id)
 		b = appendNumber(b, float64(op.ttl))
@@ -64,13 +63,16 @@ func appendStrings(b []byte, first, second string) []byte {
 	return append(append(b, second...), 0)
 }
 
-// noteSending records that the call is being written to a connection.
-func (c *call) noteSending() {
+// recordSending records that the call is being written to a connection.
+func (c *call) recordSending() {
 	if c.firstSent == 0 {
 		c.firstSent = monotonic()
 	} else {
 		err := c.command.Err()
-		c.isCopy, c.inDoubt = true, c.inDoubt || err != nil && !isReply(err)
+		c.isCopy = true
+		if err != nil && !isReply(err) {
+			c.inDoubt = true
+		}
 	}
 	c.heldBack = c.mayHoldBack && !c.onlyRemoves() && c.epoch.hasNewConnection()
 }
@@ -84,7 +86,7 @@ func (c *call) deadline() float64 {
 		return passed
 	case c.onlyRemoves():
 		return math.MaxFloat64
-	case c.heldBack || c.inDoubt && !c.canRelyOnReceipt():
+	case c.heldBack, c.inDoubt && !c.canRelyOnReceipt():
 		return passed
 	}
 	local := min(monotonic()+microsOf(c.patience), c.firstSent+microsOf(c.epoch.store.options.Timeout+resendMargin))

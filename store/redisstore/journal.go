@@ -56,7 +56,7 @@ func (r *ring) add(i invalidation) {
 	r.next = (r.next + 1) % journalSize
 }
 
-// record notes what an answered call has ended.
+// record remembers what an answered call has ended.
 func (j *journal) record(c *call) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -86,13 +86,16 @@ func (k keyspace) leases(operations []*operation) []string {
 
 func (k keyspace) leasePrefix() string       { return string(k) + leaseOpening }
 func (k keyspace) lease(entry string) string { return string(k) + leaseOpening + entry + "}" }
+
 func (k keyspace) newReceipt(entry string) string {
 	id := strconv.AppendUint(make([]byte, 0, 16), rand.Uint64(), 32)
 	return string(k) + "#receipt:{" + entry + "}" + string(id)
 }
+
 func (k keyspace) upload(entry, id string) string {
 	return string(k) + "#upload:{" + entry + "}" + id
 }
+
 func (k keyspace) channel() string { return string(k) + "#changes" }
 
 func (k keyspace) batchChannel() string { return k.channel() + ":many" }
@@ -101,11 +104,14 @@ func (k keyspace) isTag(entry string) bool {
 	return strings.HasPrefix(entry[len(k):], spaces[store.Tags])
 }
 
+// patternOfApp matches every key of the app.
+func (k keyspace) patternOfApp() string { return string(k) + "*" }
+
 // patternOfAllSpaces matches the entries, in any space, of a scope and of those
 // nested in it. Like pattern, it may match more.
 func (k keyspace) patternOfAllSpaces(scope store.Scope) string {
 	if scope == "" {
-		return string(k) + "*"
+		return k.patternOfApp()
 	}
 	return strings.Replace(k.pattern(store.Entries, scope), spaces[store.Entries], "#*", 1)
 }
@@ -114,7 +120,7 @@ func (k keyspace) patternOfAllSpaces(scope store.Scope) string {
 // root scope's it matches every key of the app.
 func (k keyspace) pattern(space store.Space, scope store.Scope) string {
 	if space == store.Entries && scope == "" {
-		return string(k) + "*"
+		return k.patternOfApp()
 	}
 	return globEscaper.Replace(k.path(space, scope)) + "[/:]*"
 }

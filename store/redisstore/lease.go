@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"slices"
@@ -39,27 +40,27 @@ func (s *Store) Acquire(ctx context.Context, key store.Key, c store.Claim) (stor
 		lease, err := parseHolder(rest)
 		return lease, store.Held, unavailable(err)
 	case "fence":
-		op.epoch.noteWrite(key, true, c.TTL)
+		op.epoch.sweepIfNeeded(key, true, c.TTL)
 		id, err = strconv.ParseUint(rest, 10, 64)
 	}
 	return store.Lease{Token: id, Meta: slices.Clone(c.Meta)}, store.Granted, unavailable(err)
 }
 
-func parseHolder(reply string) (lease store.Lease, err error) {
-	token, meta, _ := strings.Cut(reply, " ")
-	if lease.Token, err = strconv.ParseUint(token, 10, 64); err == nil {
-		lease.Meta, err = hex.AppendDecode(nil, []byte(meta))
-	}
-	return lease, err
+// parseHolder reads a lease's token and its meta in hex.
+func parseHolder(reply string) (store.Lease, error) {
+	tokenText, metaText, _ := strings.Cut(reply, " ")
+	token, tokenErr := strconv.ParseUint(tokenText, 10, 64)
+	meta, metaErr := hex.AppendDecode(nil, []byte(metaText))
+	return store.Lease{Token: token, Meta: meta}, cmp.Or(tokenErr, metaErr)
 }
 
 // withdraw follows an operation whose caller has left, and undoes it if it is a
 // claim. Nobody waits for that.
 func (e *epoch) withdraw(op *operation) {
-	if op.verb != verbLease && op.verb != verbLock {
+	if !op.verb.isClaim() {
 		return
 	}
-	withdrawal := &operation{verb: verbWithdraw, key: op.key, term: op.id}
+	withdrawal := op.withdrawal()
 	if _, _, err := e.submit(request{operations: []*operation{withdrawal}}, 0); err != nil {
 		_ = e.store.turnAway(withdrawal, err) // it is in the backlog now
 	}
@@ -68,7 +69,7 @@ func (e *epoch) withdraw(op *operation) {
 // Holder implements store.Store.
 func (s *Store) Holder(ctx context.Context, key store.Key) (lease store.Lease, err error) {
 	var size sizeGuess
-	size.learn(0)
+	size.learn(0) // a lease is small
 	err = s.read(ctx, []string{s.keys.lease(s.keys.entry(key))}, &size, func(_ int, r record) {
 		lease = store.Lease{Token: r.version, Meta: r.entry(nil).Meta}
 	})
@@ -81,7 +82,7 @@ func (s *Store) Renew(ctx context.Context, key store.Key, token uint64, ttl time
 	op.term, op.ttl = digits(token), millis(ttl)
 	reply, err := s.run(ctx, op)
 	if reply == replyYes {
-		op.epoch.noteWrite(key, key.Space == store.Locks, ttl)
+		op.epoch.sweepIfNeeded(key, key.Space == store.Locks, ttl)
 	}
 	return reply == replyYes, err
 }

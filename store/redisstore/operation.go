@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"math/rand/v2"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +37,9 @@ func (v verb) changesLease() bool {
 	}
 	return false
 }
+
+// isClaim reports whether the verb asks for a lease or a lock.
+func (v verb) isClaim() bool { return v == verbLease || v == verbLock }
 
 // onlyRemoves reports whether the verb is better run late than never.
 func (v verb) onlyRemoves() bool {
@@ -75,6 +77,11 @@ type operation struct {
 
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
 
+// withdrawal returns the operation that undoes a claim.
+func (op *operation) withdrawal() *operation {
+	return &operation{verb: verbWithdraw, key: op.key, term: op.id}
+}
+
 // A term that is a condition is a letter, and then what it refers to.
 const (
 	termAbsent        = "a"
@@ -85,7 +92,7 @@ const (
 )
 
 // writtenBefore returns the term for records from before a time on the server's clock.
-func writtenBefore(t micros) string { return termWrittenBefore + strconv.FormatInt(int64(t/1000), 10) }
+func writtenBefore(t micros) string { return termWrittenBefore + t.millisText() }
 
 func conditionTerm(condition store.Condition, match uint64) string {
 	if condition == store.Always {
@@ -118,18 +125,22 @@ type versions struct {
 }
 
 const (
+	firstVersion      = 1e18 // the least number with 19 digits
 	firstIndependent  = 999e16
+	writers           = 1e5
 	versionsPerWriter = 1e11
 )
 
 func (v *versions) init() {
-	v.base = firstIndependent + rand.Uint64N(1e5)*versionsPerWriter
+	v.base = firstIndependent + rand.Uint64N(writers)*versionsPerWriter
 	v.count.Store(rand.Uint64N(versionsPerWriter))
 }
 
+// independent returns a version for a Set or an Add.
 func (v *versions) independent() uint64 { return v.base + v.count.Add(1)%versionsPerWriter }
 
 // prefix is what this store's independent versions start with.
 func (v *versions) prefix() string { return digits(v.base)[:8] }
 
-func randomID() uint64 { return 1e18 + rand.Uint64N(firstIndependent-1e18) }
+// randomID returns a token, or the version of a write that is not independent.
+func randomID() uint64 { return firstVersion + rand.Uint64N(firstIndependent-firstVersion) }

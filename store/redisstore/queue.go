@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 const (
@@ -192,7 +190,7 @@ func (e *epoch) attempt(b *batch, inline time.Duration) *batch {
 	case errors.Is(err, errNewConnection):
 		b.attempts-- // nothing has failed
 		return b
-	case b.attempts < maxAttempts && !isReply(err) && !errors.Is(err, redis.ErrClosed):
+	case b.attempts < maxAttempts && mayRetry(err):
 		return b
 	case b.operations == nil && (isTimeout(err) || !isOutage(err)):
 		// The server answers others, or the watchdog would have ended the epoch.

@@ -48,7 +48,8 @@ func (s *Store) read(ctx context.Context, names []string, size *sizeGuess, found
 			return err
 		}
 		each := size.bytes()
-		some := names[from:min(from+min(max(maxBatchBytes/each, 1), maxBatchKeys), len(names))]
+		count := min(max(maxBatchBytes/each, 1), maxBatchKeys, len(names)-from)
+		some := names[from:][:count]
 		parts := []readPart{{server: s.router.single, keys: some}}
 		if s.router.cluster != nil {
 			var err error
@@ -70,7 +71,7 @@ func (s *Store) read(ctx context.Context, names []string, size *sizeGuess, found
 		} else if s.router.single != nil {
 			break
 		}
-		from += len(some)
+		from += count
 	}
 	return failure
 }
@@ -98,11 +99,9 @@ func (r *router) split(ctx context.Context, keys []string) ([]readPart, error) {
 		if err != nil {
 			return nil, err
 		}
-		n := 0
-		for n < len(parts) && parts[n].server != server {
-			n++
-		}
-		if n == len(parts) {
+		n := slices.IndexFunc(parts, func(p readPart) bool { return p.server == server })
+		if n < 0 {
+			n = len(parts)
 			parts = append(parts, readPart{server: server})
 		}
 		parts[n].keys = append(parts[n].keys, key)
@@ -111,6 +110,7 @@ func (r *router) split(ctx context.Context, keys []string) ([]readPart, error) {
 	return parts, nil
 }
 
+// submit has the part sent. One that is alone in its read may be sent by the caller itself.
 func (p *readPart) submit(ctx context.Context, bytesEach int, alone bool) {
 	if p.err != nil {
 		return
@@ -122,7 +122,7 @@ func (p *readPart) submit(ctx context.Context, bytesEach int, alone bool) {
 	}
 	r := request{keys: p.keys, bytes: len(p.keys) * bytesEach}
 	inline := e.patience(0, r.bytes)
-	if deadline, ok := ctx.Deadline(); !alone || ok && time.Until(deadline) < inline {
+	if deadline, ok := ctx.Deadline(); !alone || (ok && time.Until(deadline) < inline) {
 		inline = 0
 	}
 	p.batch, p.offset, p.err = e.submit(r, inline)
@@ -209,7 +209,8 @@ func (e *epoch) fetch(ctx context.Context, keys []string) (values []string, refu
 			if refusals == nil {
 				refusals = map[string]error{}
 			}
-			values, refusals[keys[i]] = append(values, ""), errNoOwner
+			refusals[keys[i]] = errNoOwner
+			values = append(values, "")
 		case err != nil:
 			return nil, nil, err
 		case values == nil:
@@ -257,7 +258,7 @@ func distinct(all []string) (keys []string, places []int) {
 // be split before their sizes are known.
 type sizeGuesses [256]sizeGuess
 
-// of takes the name up to its first digit or colon for the family.
+// of returns the guess for a key's family, which is its name up to the first digit or colon.
 func (g *sizeGuesses) of(key store.Key) *sizeGuess {
 	hash := uint8(key.Space)
 	for _, c := range []byte(key.Name[:min(len(key.Name), 16)]) {

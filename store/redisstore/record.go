@@ -21,14 +21,16 @@ import (
 const (
 	magic = "larder1 "
 
+	versionDigits, timeDigits, sizeDigits, metaSizeDigits = 19, 14, 9, 5
+
 	formatAt   = len(magic)
 	pinnedAt   = formatAt + 1
 	versionAt  = pinnedAt + 2
-	writtenAt  = versionAt + 19 + 1
-	expiresAt  = writtenAt + 14 + 1
-	sizeAt     = expiresAt + 14 + 1
-	metaSizeAt = sizeAt + 9 + 1
-	headerSize = metaSizeAt + 5 + 1
+	writtenAt  = versionAt + versionDigits + 1
+	expiresAt  = writtenAt + timeDigits + 1
+	sizeAt     = expiresAt + timeDigits + 1
+	metaSizeAt = sizeAt + sizeDigits + 1
+	headerSize = metaSizeAt + metaSizeDigits + 1
 )
 
 // formats is indexed by store.Format. A packed value passes for JSON that starts
@@ -64,11 +66,16 @@ func (r *record) parse(text string, now moment) bool {
 	expires, ok3 := parseField(text[expiresAt:sizeAt])
 	size, ok4 := parseField(text[sizeAt:metaSizeAt])
 	metaSize, ok5 := parseField(text[metaSizeAt:headerSize])
+	if !ok1 || !ok2 || !ok3 || !ok4 || !ok5 || version == 0 {
+		return false
+	}
 	format := strings.IndexByte(formats, text[formatAt])
 	pinned := text[pinnedAt] == 'p'
+	if format < 0 || (!pinned && text[pinnedAt] != '-') {
+		return false
+	}
 	metaEnd := headerSize + 2*int(metaSize)
-	if !ok1 || !ok2 || !ok3 || !ok4 || !ok5 || format < 0 || !pinned && text[pinnedAt] != '-' ||
-		version == 0 || len(text) <= metaEnd || text[metaEnd] != ' ' {
+	if len(text) <= metaEnd || text[metaEnd] != ' ' {
 		return false
 	}
 	r.format, r.pinned, r.version, r.size = store.Format(format), pinned, version, int(size)
@@ -121,7 +128,7 @@ func (r *record) entry(dst []byte) store.Entry {
 
 // flags returns the two letters that a record's header has for an item.
 func flags(format store.Format, pinned bool) string {
-	const all = "b-bpn-nps-spj-jpj-jp"
+	const all = "b-bp" + "n-np" + "s-sp" + "j-jp" + "j-jp" // each of formats, unpinned and pinned
 	at := 4 * int(format)
 	if pinned {
 		at += 2
@@ -132,8 +139,8 @@ func flags(format store.Format, pinned bool) string {
 // appendBody appends the part of an item's record that follows the expiry.
 func appendBody(b []byte, item *store.Item) []byte {
 	mark := markOf(item.Format)
-	b = append(appendDigits(b, uint64(len(mark)+len(item.Value)), 9), ' ')
-	b = append(appendDigits(b, uint64(len(item.Meta)), 5), ' ')
+	b = append(appendDigits(b, uint64(len(mark)+len(item.Value)), sizeDigits), ' ')
+	b = append(appendDigits(b, uint64(len(item.Meta)), metaSizeDigits), ' ')
 	b = append(hex.AppendEncode(b, item.Meta), ' ')
 	return append(append(b, mark...), item.Value...)
 }
@@ -162,9 +169,9 @@ func appendDigits(b []byte, n uint64, width int) []byte {
 // digits writes a version or a token as records hold it. One of 20 digits, which
 // no record has, keeps them all.
 func digits(n uint64) string {
-	width := 19
+	width := versionDigits
 	if n >= 1e19 {
-		width = 20
+		width++
 	}
-	return string(appendDigits(make([]byte, 0, 20), n, width))
+	return string(appendDigits(make([]byte, 0, versionDigits+1), n, width))
 }

@@ -134,6 +134,9 @@ func (s *Store) Traits() store.Traits {
 	return store.Traits{Counters: &s.counters, MaxValue: s.options.Bytes, LeaseTerm: leaseTerm, Remote: true}
 }
 
+// closeTimeout is how long each of the last round trips may hold up Close.
+func (s *Store) closeTimeout() time.Duration { return min(s.options.Timeout, closePatience) }
+
 // Close implements store.Store. It first finishes the writes that are under way,
 // and gives the backlog a last chance. It leaves the client open.
 func (s *Store) Close() error {
@@ -144,7 +147,7 @@ func (s *Store) Close() error {
 	for _, server := range s.router.known() {
 		server.current.Load().drainWrites()
 	}
-	s.backlog.awaitEmpty(min(s.options.Timeout, closePatience))
+	s.backlog.awaitEmpty(s.closeTimeout())
 	s.background.Close(closePatience)
 	return nil
 }

@@ -30,7 +30,8 @@ func (s *Store) run(ctx context.Context, op *operation) (string, error) {
 func (s *Store) start(ctx context.Context, operations []*operation) {
 	refusal := s.admit(ctx)
 	for _, op := range operations {
-		if op.unsent = cmp.Or(op.unsent, refusal); op.unsent == nil {
+		op.unsent = cmp.Or(op.unsent, refusal)
+		if op.unsent == nil {
 			op.epoch, op.unsent = s.route(ctx, op)
 		}
 	}
@@ -111,7 +112,7 @@ const (
 // made only where it is very likely to be enough, and repeating it is safe.
 func (e *epoch) inlineTime(ctx context.Context, r request) time.Duration {
 	isRisky := func(op *operation) bool {
-		return op.upload != nil || op.verb == verbIncrement && e.health.Load().evictsReceipts()
+		return op.upload != nil || (op.verb == verbIncrement && e.health.Load().evictsReceipts())
 	}
 	switch patience := e.patience(0, r.bytes); {
 	case ctx.Done() == nil:

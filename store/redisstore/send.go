@@ -130,7 +130,7 @@ func (e *epoch) sendCalls(ctx *stepContext, calls []*call, mayHoldBack bool) err
 				continue
 			}
 			if failure != nil && (c.command.Err() != nil || c.command.Val() == "") {
-				c.inDoubt = c.inDoubt || c.firstSent != 0 && !isReply(c.command.Err())
+				c.inDoubt = c.inDoubt || (c.firstSent != 0 && !isReply(c.command.Err()))
 			} else if err := c.readReply(ctx, sent, received); err != nil {
 				return err
 			}
@@ -205,7 +205,9 @@ func (c *call) readReply(ctx *stepContext, sent, received micros) error {
 	case hasNoOwner(err) && !c.inDoubt && c.epoch.store.router.cluster != nil:
 		c.answered, c.refusal = true, errNoOwner
 		return nil
-	case hasCode(err, "CROSSSLOT") || !isPermanent(err) && slices.ContainsFunc(c.operations, (*operation).needsReplay):
+	case hasCode(err, "CROSSSLOT"):
+		return err // sendWrites divides the batch by key
+	case !isPermanent(err) && slices.ContainsFunc(c.operations, (*operation).needsReplay):
 		// A server that takes no writes for now may go on serving what these
 		// operations were to remove, so it counts as down until they are replayed.
 		return err

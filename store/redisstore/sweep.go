@@ -35,20 +35,24 @@ const (
 	// After each page the sweeper pauses this many times as long as the page took.
 	pagePauseFactor = 4
 
-	// After a pass that found little, it rests this many times as long as that took.
-	restFactor = 10
+	// After a pass that removed fewer than one key in sparseShare, it rests restFactor
+	// times as long as the pass took.
+	sparseShare = 16
+	restFactor  = 10
 )
 
 // sweepLease is in a space whose keys have no other leases.
 var sweepLease = store.Key{Space: store.Limits, Name: "sweep"}
 
-// noteWrite starts the sweeper if a record that was just written may need it.
-func (s *server) noteWrite(key store.Key, pinned bool, ttl time.Duration) {
+// sweepIfNeeded starts the sweeper if a record that was just written may need it.
+func (s *server) sweepIfNeeded(key store.Key, pinned bool, ttl time.Duration) {
 	w := &s.store.sweeper
 	if w.wanted.Load() {
 		return
 	}
-	if ttl == store.Forever && key.Space != store.Tags || ttl != store.Forever && (!pinned || !s.health.Load().evictsByTTL()) {
+	isForeverTag := ttl == store.Forever && key.Space == store.Tags
+	lacksRedisTTL := ttl != store.Forever && pinned && s.health.Load().evictsByTTL()
+	if !isForeverTag && !lacksRedisTTL {
 		return
 	}
 	w.mu.Lock()
@@ -59,8 +63,8 @@ func (s *server) noteWrite(key store.Key, pinned bool, ttl time.Duration) {
 	}
 }
 
-// noteRemoval cuts a running sweeper's rest short.
-func (s *Store) noteRemoval() {
+// wakeSweeper follows a removal, and cuts a running sweeper's rest short.
+func (s *Store) wakeSweeper() {
 	w := &s.sweeper
 	if w.running.Load() && !w.wanted.Load() {
 		w.mu.Lock()
@@ -111,7 +115,7 @@ func (s *Store) sweepOnce(ctx context.Context) (*sweepPass, error) {
 	}
 	p.token = lease.Token
 	err = s.untilSlotsHoldStill(ctx, func(masters []*server) error {
-		return p.walk(ctx, masters, string(s.keys)+"*", p.sweepEntries)
+		return p.walk(ctx, masters, s.keys.patternOfApp(), p.sweepEntries)
 	})
 	if err == nil && p.foreverTags > 0 {
 		// Only now is it known which tags are in use.
@@ -119,7 +123,7 @@ func (s *Store) sweepOnce(ctx context.Context) (*sweepPass, error) {
 		err = p.walk(ctx, masters, s.keys.pattern(store.Tags, ""), p.retireTags)
 	}
 	rest := shortestRest / 2
-	if p.removed*16 < p.seen {
+	if p.removed*sparseShare < p.seen {
 		rest = max(rest, min(restFactor*time.Duration(monotonic()-p.began)*time.Microsecond, longestRest))
 	}
 	_, _ = s.Renew(ctx, sweepLease, p.token, rest) // or another sweeper starts sooner
@@ -132,12 +136,12 @@ func (s *Store) sweepOnClose() {
 	if !s.sweeper.wanted.Load() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(s.background.Context(), min(s.options.Timeout, closePatience))
+	ctx, cancel := context.WithTimeout(s.background.Context(), s.closeTimeout())
 	defer cancel()
 	p := s.newSweepPass()
 	for _, server := range s.router.known() {
 		if e, err := server.ready(ctx); err == nil {
-			keys, _, _ := e.scanPage(ctx, uint64(rand.Uint32()), string(s.keys)+"*", isAnyKey)
+			keys, _, _ := e.scanPage(ctx, uint64(rand.Uint32()), s.keys.patternOfApp(), isAnyKey)
 			_ = p.sweepEntries(ctx, e, keys) // the next sweeper sees to what is left
 		}
 	}

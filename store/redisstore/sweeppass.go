@@ -4,7 +4,6 @@ import (
 	"context"
 	"hash/maphash"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,6 +31,8 @@ func (s *Store) newSweepPass() *sweepPass {
 	return &sweepPass{store: s, began: monotonic(), usedTags: tagFilter{seed: maphash.MakeSeed()}}
 }
 
+// walk visits the keys that match a pattern on each master. After each page it renews
+// the sweeper's lease, and pauses.
 func (p *sweepPass) walk(ctx context.Context, masters []*server, pattern string, visit func(context.Context, *epoch, []foundKey) error) error {
 	for _, server := range masters {
 		e, err := server.ready(ctx)
@@ -62,10 +63,11 @@ func (p *sweepPass) withoutTTL(ctx context.Context, e *epoch, keys []foundKey) (
 	ttls, err := askEach(ctx, e, keys, func(ctx context.Context, pipe redis.Pipeliner, name string) *redis.DurationCmd {
 		return pipe.PTTL(ctx, name)
 	})
+	const noTTL = -1 // as go-redis reports it
 	var lasting []foundKey
 	for i, ttl := range ttls {
 		switch k := keys[i]; {
-		case ttl.Val() == -1:
+		case ttl.Val() == noTTL:
 			lasting = append(lasting, k)
 		case k.Space.HoldsValues():
 			p.longestTTL = max(p.longestTTL, ttl.Val())
@@ -74,6 +76,7 @@ func (p *sweepPass) withoutTTL(ctx context.Context, e *epoch, keys []foundKey) (
 	return lasting, err
 }
 
+// sweepEntries removes those of a page's records that have expired or been invalidated.
 func (p *sweepPass) sweepEntries(ctx context.Context, e *epoch, keys []foundKey) error {
 	p.seen += len(keys)
 	keys, err := p.withoutTTL(ctx, e, keys)
@@ -103,7 +106,7 @@ func (p *sweepPass) sweepEntries(ctx context.Context, e *epoch, keys []foundKey)
 			tagged = append(tagged, listing)
 		}
 	}
-	invalid, err := p.checkTags(ctx, tagged)
+	invalid, tagsErr := p.checkTags(ctx, tagged)
 	for _, listing := range invalid {
 		op := p.store.newOperation(verbDelete, listing.Key)
 		op.term = conditionTerm(store.IfVersion, listing.Version)
@@ -117,7 +120,7 @@ func (p *sweepPass) sweepEntries(ctx context.Context, e *epoch, keys []foundKey)
 			p.removed++
 		}
 	}
-	return err
+	return tagsErr
 }
 
 // checkTags returns the entries that have been invalidated, and records the tags
@@ -176,7 +179,7 @@ func (p *sweepPass) retireTags(ctx context.Context, e *epoch, keys []foundKey) e
 		if k.Space == store.Tags && !p.usedTags.mayHave(k.Key) {
 			op := p.store.newOperation(verbRetire, k.Key)
 			op.ttl = millis(max(entry.AddTTL(p.longestTTL, entry.TagMargin), leaseTerm))
-			op.term = strconv.FormatInt(int64(monotonic()-p.began+microsOf(entry.TagMargin))/1000, 10)
+			op.term = (monotonic() - p.began + microsOf(entry.TagMargin)).millisText()
 			operations = append(operations, op)
 		}
 	}

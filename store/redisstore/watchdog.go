@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"os"
 	"runtime"
 	"sync/atomic"
@@ -175,7 +174,7 @@ func (e *epoch) exchange(ctx context.Context, f func(*stepContext) error) error 
 				e.signOfLife()
 				return unavailable(err)
 			}
-			if isReply(err) || errors.Is(err, redis.ErrClosed) {
+			if !mayRetry(err) {
 				break
 			}
 		}

@@ -50,16 +50,18 @@ func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 		} else {
 			op.id = digits(w.Version)
 		}
-		op.term, op.flags, op.mustKeep = conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned), w.Pinned && !w.Reserved
+		op.term, op.flags = conditionTerm(w.If, w.Match), flags(w.Format, w.Pinned)
+		op.mustKeep = w.Pinned && !w.Reserved
 		bodies = s.addValue(op, w, bodies)
 		operations[i] = op
 	}
 	s.start(ctx, operations)
 	for i, op := range operations {
 		w := &writes[i]
-		var reply string
-		if reply, w.Err = op.wait(ctx); reply == replyYes {
-			op.epoch.noteWrite(w.Key, w.Pinned, w.TTL)
+		reply, err := op.wait(ctx)
+		w.Err = err
+		if reply == replyYes {
+			op.epoch.sweepIfNeeded(w.Key, w.Pinned, w.TTL)
 		} else {
 			w.Version = 0
 		}
@@ -112,7 +114,7 @@ func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
 		_, err := op.wait(ctx)
 		failure = cmp.Or(err, failure)
 	}
-	s.noteRemoval()
+	s.wakeSweeper()
 	return failure
 }
 
@@ -124,14 +126,15 @@ func (s *Store) DeleteIf(ctx context.Context, key store.Key, condition store.Con
 		ctx = context.WithoutCancel(ctx)
 	}
 	reply, err := s.run(ctx, op)
-	s.noteRemoval()
+	s.wakeSweeper()
 	return reply == replyYes, err
 }
 
 // Increment implements store.Store.
 func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
 	op := s.newOperation(verbIncrement, key)
-	op.id, op.ttl, op.term, op.body = digits(randomID()), millis(ttl), strconv.FormatInt(by, 10), hex.AppendEncode(nil, meta)
+	op.id, op.ttl = digits(randomID()), millis(ttl)
+	op.term, op.body = strconv.FormatInt(by, 10), hex.AppendEncode(nil, meta)
 	op.mustKeep = true
 	reply, err := s.run(ctx, op)
 	switch {
@@ -144,7 +147,7 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 	if err != nil {
 		return 0, fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
 	}
-	op.epoch.noteWrite(key, true, ttl)
+	op.epoch.sweepIfNeeded(key, true, ttl)
 	return sum, nil
 }
 
@@ -169,7 +172,7 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 	if reply == "" {
 		return 0, err
 	}
-	op.epoch.noteWrite(key, x.Pin || x.Exact, x.TTL)
+	op.epoch.sweepIfNeeded(key, x.Pin || x.Exact, x.TTL)
 	version, err := strconv.ParseUint(reply, 10, 64)
 	return version, unavailable(err)
 }
@@ -178,6 +181,7 @@ func (s *Store) Extend(ctx context.Context, key store.Key, x store.Extension) (u
 func (s *Store) Throttle(ctx context.Context, key store.Key, step, window time.Duration) (time.Duration, bool, error) {
 	op := s.newOperation(verbThrottle, key)
 	op.id = digits(randomID())
+	// The step and the window each go as seconds and nanoseconds, since Lua's numbers are floats.
 	op.ttl, op.term = int64(step/time.Second), strconv.FormatInt(int64(step%time.Second), 10)
 	op.flags, op.body = strconv.FormatInt(int64(window/time.Second), 10), strconv.AppendInt(nil, int64(window%time.Second), 10)
 	reply, err := s.run(ctx, op)
