@@ -53,7 +53,8 @@ func takeCommand(t *target) *cobra.Command {
 			if err != nil || !found {
 				return cmp.Or[error](err, statusMiss)
 			}
-			if !*asJSON && (value.Format == store.String || value.Format == store.Bytes) {
+			isText := value.Format != store.JSON && value.Format != store.Packed
+			if isText && !*asJSON {
 				return printText(string(value.Data))
 			}
 			text, err := codec.JSON(value.Data, value.Format)

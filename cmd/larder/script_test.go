@@ -131,6 +131,7 @@ func service(ctx context.Context, action, name string) error {
 	}
 	err = errors.Join(
 		larder.Set(ctx, c.Scope("tenant", "42"), "jam", product{ID: 7, Names: []string{"Jam"}}, time.Hour, larder.Tags("food")),
+		larder.Set(ctx, c.Scope("nil"), "bytes", []byte(nil), time.Hour),
 		larder.Set(ctx, c, "bytes", []byte{0, 0xff}, time.Hour))
 	if err != nil || action == "crash" {
 		return err
