@@ -40,7 +40,7 @@ good output stays, and the retry comes sooner.`,
 			stop, err := larder.Interval(c.Cache, args[1], period.Duration, func(registered context.Context) (string, error) {
 				ctx, cancel := context.WithTimeoutCause(cmd.Context(), limit, tooSlow)
 				defer cancel()
-				out := capture{limit: c.maxValue, overflow: io.Discard}
+				out := capture{limit: c.maxValue(), overflow: io.Discard}
 				err := r.run(ctx, nil, &out)
 				if r.interrupted.Err() != nil {
 					// Once the interval is stopped, this run counts as neither good nor failed.

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 	"os/exec"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,8 +23,8 @@ const pollInterval = 10 * time.Millisecond
 // job is a running command and every process that it starts.
 type job struct {
 	*processTree
-	target   int // gets forwarded signals: the command or, if negative, its process group
-	termOnce sync.Once
+	target     int         // gets forwarded signals: the command or, if negative, its process group
+	terminated atomic.Bool // it has been sent SIGTERM
 }
 
 // startJob gives the command a process group, so that signals reach what it
@@ -57,7 +57,7 @@ func hasTerminal() bool {
 func (j *job) forward(s syscall.Signal) {
 	switch {
 	case s == syscall.SIGTERM:
-		j.termOnce.Do(func() {})
+		j.terminated.Store(true)
 		j.signalAll(s)
 	case (s == syscall.SIGINT || s == syscall.SIGQUIT) && j.hearsKeyboard():
 		// The terminal has sent it to the job too, and at a second interrupt many
@@ -82,7 +82,9 @@ func (j *job) hearsKeyboard() bool {
 // once none of its processes remains. It sends no SIGTERM if one was forwarded,
 // since many programs cut their cleanup short at the second.
 func (j *job) stop(grace time.Duration) {
-	j.termOnce.Do(func() { j.signalAll(syscall.SIGTERM) })
+	if j.terminated.CompareAndSwap(false, true) {
+		j.signalAll(syscall.SIGTERM)
+	}
 	deadline := time.Now().Add(grace)
 	for time.Now().Before(deadline) && j.signalAll(0) {
 		time.Sleep(pollInterval)

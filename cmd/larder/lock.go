@@ -71,7 +71,8 @@ func acquire(ctx context.Context, c *connection, name string, ttl, wait time.Dur
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	if l, err = c.Lock(ctx, name, ttl); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	l, err = c.Lock(ctx, name, ttl)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, larder.ErrLocked
 	}
 	return l, err

@@ -11,12 +11,8 @@ import (
 	"github.com/larder/larder/store/redisstore"
 )
 
-const (
-	maxRedisValue = 4 << 20
-
-	// redisTimeout is longer than a service's, since every call here is cold.
-	redisTimeout = 5 * time.Second
-)
+// redisTimeout is longer than a service's, since every call here is cold.
+const redisTimeout = 5 * time.Second
 
 // openRedis returns a connection whose Cache is yet to be made.
 func openRedis(url string) (*connection, error) {
@@ -29,11 +25,11 @@ func openRedis(url string) (*connection, error) {
 		server.Client.Close()
 		return nil, errors.New("the Redis URL names no app; add ?app=NAME, with the name that the service gives redisstore.New")
 	}
-	s, err := redisstore.New(server.Client, server.App, redisstore.Options{Timeout: redisTimeout, Bytes: maxRedisValue})
+	s, err := redisstore.New(server.Client, server.App, redisstore.Options{Timeout: redisTimeout})
 	if err != nil {
 		server.Client.Close()
 		return nil, err
 	}
 	name := escape(fmt.Sprintf("Redis at %s, app %s", server.Address, server.App))
-	return &connection{store: s, client: server.Client, name: name, maxValue: maxRedisValue}, nil
+	return &connection{store: s, client: server.Client, name: name}, nil
 }

@@ -31,13 +31,14 @@ output and status, and is not cached.`,
 		r := newRunner(cmd.Context(), args[1:])
 		var output string
 		err := t.use(readWrite, func(c *connection) (err error) {
-			out := capture{limit: c.maxValue, overflow: os.Stdout}
+			out := capture{limit: c.maxValue(), overflow: os.Stdout}
 			output, err = larder.Remember(r.interrupted, c.Cache, args[0], ttl.Duration, func(context.Context) (string, error) {
 				err := r.run(cmd.Context(), os.Stdin, &out)
 				if err == nil && out.overflowed {
 					warn(c.tooLarge("the output"))
 				}
-				// A command that was interrupted may succeed with half of its output.
+				// A command that was interrupted may succeed with half of its output. An
+				// exitStatus of 0 keeps such output out of the cache, and is no failure.
 				if err != nil || out.overflowed || r.interrupted.Err() != nil {
 					return "", cmp.Or[error](err, exitStatus(0))
 				}
@@ -48,7 +49,7 @@ output and status, and is not cached.`,
 			}
 			return r.statusIfInterrupted(err)
 		})
-		signal.Reset() // a reader that stalls must not make us deaf
+		signal.Reset() // so that a signal still ends us if the reader of the output stalls
 		_, writeErr := io.WriteString(os.Stdout, output)
 		return cmp.Or(writeErr, err)
 	}

@@ -75,7 +75,7 @@ func (c *connection) usage(ctx context.Context) (*usage, error) {
 	}
 	return &usage{
 		State: state, Entries: s.Entries, MaxEntries: s.MaxEntries, UsedBytes: s.BytesUsed, MaxBytes: s.MaxBytes,
-		MaxValue: c.maxValue, Processes: s.Processes, Hits: s.Hits, Misses: s.Misses, Writes: s.Writes,
+		MaxValue: c.maxValue(), Processes: s.Processes, Hits: s.Hits, Misses: s.Misses, Writes: s.Writes,
 		Loads: s.Loads, Waits: s.Waits, Evictions: s.Evictions, Errors: s.Errors,
 	}, nil
 }

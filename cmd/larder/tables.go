@@ -66,7 +66,8 @@ func destroyCommand(t *target) *cobra.Command {
 			if !slices.Contains(names, name) && t.url != defaultStore {
 				return fmt.Errorf("no table %s; see 'larder list'", t.url)
 			}
-			if err = shm.Remove(name, shm.Options{Dir: t.dir}); err != nil && advice(err) == "" {
+			err = shm.Remove(name, shm.Options{Dir: t.dir})
+			if err != nil && advice(err) == "" {
 				return fmt.Errorf("%w; stop them first", err)
 			}
 			return err

@@ -52,12 +52,14 @@ const (
 // connection is a cache on the target's store, in its scope.
 type connection struct {
 	*larder.Cache
-	store    store.Store
-	table    *shm.Store // the store if it is a table, or else nil
-	client   io.Closer  // the Redis client, or nil on a table
-	name     string     // describes the store, with no password
-	maxValue int
+	store  store.Store
+	table  *shm.Store // the store if it is a table, or else nil
+	client io.Closer  // the Redis client, or nil on a table
+	name   string     // describes the store, with no password
 }
+
+// maxValue returns the most bytes that the store takes in a value.
+func (c *connection) maxValue() int { return c.store.Traits().MaxValue }
 
 // noTimeout turns off the cache's limits on a load. With the defaults, a slow
 // command would lose its lease and be run again by those who wait for it.
@@ -97,7 +99,7 @@ func (t *target) open(a access) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{store: table, table: table, name: t.url, maxValue: table.Options().Bytes}, nil
+	return &connection{store: table, table: table, name: t.url}, nil
 }
 
 func (t *target) openTable(name string, a access) (*shm.Store, error) {

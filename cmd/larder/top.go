@@ -86,7 +86,8 @@ func (m *top) nextScan(after time.Duration) tea.Cmd {
 	return tea.Tick(after, func(start time.Time) tea.Msg {
 		var s scan
 		s.err = m.target.use(readOnly, func(c *connection) (err error) {
-			if s.work, err = c.work(m.ctx); err == nil {
+			s.work, err = c.work(m.ctx)
+			if err == nil {
 				s.took = time.Since(start)
 			}
 			return err

@@ -38,11 +38,11 @@ func setCommand(t *target) *cobra.Command {
 			input = strings.NewReader(args[1])
 		}
 		return t.use(readWrite, func(c *connection) error {
-			value, err := io.ReadAll(io.LimitReader(input, int64(c.maxValue)+1))
+			value, err := io.ReadAll(io.LimitReader(input, int64(c.maxValue())+1))
 			switch {
 			case err != nil:
 				return err
-			case len(value) > c.maxValue:
+			case len(value) > c.maxValue():
 				// As after any Set that is refused, the old value is out of date.
 				return cmp.Or(c.Delete(ctx, key), c.tooLarge("the value"))
 			case !*asJSON:
@@ -77,7 +77,7 @@ func (c *connection) tooLarge(what string) error {
 	if c.table != nil {
 		remedy += ", or make a table with 'larder create --max-value SIZE'"
 	}
-	return fmt.Errorf("%s is over the store's limit of %d bytes, so it is not cached; %s", what, c.maxValue, remedy)
+	return fmt.Errorf("%s is over the store's limit of %d bytes, so it is not cached; %s", what, c.maxValue(), remedy)
 }
 
 func incrCommand(t *target) *cobra.Command {
