@@ -3,6 +3,7 @@ package keyset
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // token is a word, a piece of quoted text or a single mark in a query.
@@ -32,7 +33,8 @@ func tokenize(query string, d Dialect) (tokens []token, closed bool) {
 }
 
 // lexer knows one dialect. Its methods that return a length measure something
-// at the start of the text, and return 0 if it is not there, or unclosed.
+// at the start of the text, and return 0 if it is not there and unclosed if it
+// never ends.
 type lexer struct {
 	dialect     Dialect
 	backslashes bool // a backslash escapes the next character of a string
@@ -172,7 +174,7 @@ func lengthThrough(rest string, content int, closing string) int {
 func wordLength(rest string) int {
 	for i := range len(rest) {
 		c := rest[i]
-		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c >= 0x80
+		isLetter := ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || c >= utf8.RuneSelf
 		if !isLetter && !strings.ContainsRune("0123456789_.:@$", rune(c)) {
 			return i
 		}

@@ -111,7 +111,7 @@ func (w *sqlWriter) mayBeLong(i int) bool {
 		return true
 	}
 	v := w.key[i]
-	return v.kind == kindText || v.kind == kindBytes || v.isExcerpt() || w.isNull(i) && !w.staysNull(i)
+	return v.kind == kindText || v.kind == kindBytes || v.isExcerpt() || (w.isNull(i) && !w.staysNull(i))
 }
 
 func mayBeRounded(v value) bool { return v.kind == kindDecimal || v.kind == kindFloat }

@@ -34,6 +34,9 @@ type position struct {
 // Issued cursors must open in every later release: a change here, in pack.go,
 // in excerpt.go or in binding.go needs a new version.
 const (
+	versionShift = 2
+	tagBits      = 4
+
 	flagBackward  = 1
 	flagInclusive = 2
 
@@ -75,9 +78,9 @@ func (p position) appendHeader(b []byte, deflated bool) []byte {
 	first := flag(p.backward, flagBackward) | flag(p.inclusive, flagInclusive)
 	second := flag(p.rowCursor, flagRowCursor) | flag(deflated, flagDeflated)
 	if second == 0 && !slices.ContainsFunc(p.key, value.isExcerpt) {
-		return append(b, 1<<2|first)
+		return append(b, 1<<versionShift|first)
 	}
-	return append(b, 2<<2|first, second)
+	return append(b, 2<<versionShift|first, second)
 }
 
 func flag(set bool, bit byte) byte {
@@ -101,7 +104,7 @@ func appendKey(b []byte, key []value) []byte {
 		case kindTextExcerpt, kindBytesExcerpt, kindDigest:
 			body = append(binary.BigEndian.AppendUint64(scratch, uint64(v.number)), v.data...)
 		}
-		b = binary.AppendUvarint(b, uint64(len(body))<<4|uint64(tag))
+		b = binary.AppendUvarint(b, uint64(len(body))<<tagBits|uint64(tag))
 		b = append(b, body...)
 	}
 	return b
@@ -113,7 +116,7 @@ func parsePosition(payload []byte, order []Column) (position, error) {
 	}
 	first, values := payload[0], payload[1:]
 	var second byte
-	switch version := first >> 2; version {
+	switch version := first >> versionShift; version {
 	case 1:
 	case 2:
 		second, values = values[0], values[1:]
@@ -136,13 +139,13 @@ func parseKey(b []byte, order []Column) ([]value, error) {
 	key := make([]value, len(order))
 	for i, c := range order {
 		head, headSize := binary.Uvarint(b)
-		tag, length := kind(head&15), head>>4
+		tag, length := kind(head&(1<<tagBits-1)), head>>tagBits
 		if headSize <= 0 || length > uint64(len(b)-headSize) {
 			return nil, errPayload
 		}
 		end := headSize + int(length)
 		v, ok := parseValue(tag, b[headSize:end:end])
-		if !ok || v.kind == kindNull && !c.nullable {
+		if !ok || (v.kind == kindNull && !c.nullable) {
 			return nil, errPayload
 		}
 		key[i] = v

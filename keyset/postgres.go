@@ -26,7 +26,7 @@ func (w *sqlWriter) addTextColumns() {
 	st := &w.result
 	st.texts = make([]int, len(w.order))
 	for i := range w.order {
-		if w.firstPage() || mayNeedText(w.key[i]) && !w.staysNull(i) {
+		if w.firstPage() || (mayNeedText(w.key[i]) && !w.staysNull(i)) {
 			st.texts[i] = st.cells
 			st.cells++
 		}

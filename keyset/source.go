@@ -118,14 +118,15 @@ func lockStart(outer tokenList, d Dialect) int {
 		return -1
 	}
 	for i, t := range outer {
-		locks := t.text == "FOR" && outer.has(i+1, "UPDATE", "SHARE", "NO", "KEY") ||
-			t.text == "LOCK" && outer.has(i+1, "IN") && outer.has(i+2, "SHARE")
-		switch {
-		case locks && outer.has(i-1, executableComment):
-			return outer[i-1].start
-		case locks:
-			return t.start
+		isFor := t.text == "FOR" && outer.has(i+1, "UPDATE", "SHARE", "NO", "KEY")
+		isLockIn := t.text == "LOCK" && outer.has(i+1, "IN") && outer.has(i+2, "SHARE")
+		if !isFor && !isLockIn {
+			continue
 		}
+		if outer.has(i-1, executableComment) {
+			return outer[i-1].start
+		}
+		return t.start
 	}
 	return -1
 }

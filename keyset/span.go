@@ -115,7 +115,7 @@ func (w *sqlWriter) leadIsNull(s span) bool {
 // by a UNION.
 func (w *sqlWriter) branches() [][]span {
 	spans := w.spans()
-	if len(spans) < 2 || w.dialect == MySQL && !w.splitsNulls() {
+	if len(spans) < 2 || (w.dialect == MySQL && !w.splitsNulls()) {
 		return [][]span{spans}
 	}
 	var branches [][]span

@@ -48,8 +48,9 @@ func (w *sqlWriter) statement() *statement {
 		w.passEachArgumentOnce()
 	}
 	w.chooseGuard()
-	if st.audit == nil && len(w.branches()) == 1 && !slices.ContainsFunc(w.key, value.isExcerpt) {
-		w.plain = w.source.plain // The statement reads the query only once.
+	readsQueryOnce := st.audit == nil && len(w.branches()) == 1 && !slices.ContainsFunc(w.key, value.isExcerpt)
+	if readsQueryOnce {
+		w.plain = w.source.plain
 	}
 
 	if st.audit != nil {
@@ -312,7 +313,7 @@ func (w *sqlWriter) sortTerm(column string, c Column) string {
 	if c.desc {
 		term += " DESC"
 	}
-	nullsFirst := w.dialect.nullsFirst(c) != w.movesNulls(c)
+	nullsFirst := w.dialect.nullsFirst(c) != w.movesNulls(c) // the index's end, or the other
 	switch {
 	case w.dialect != Postgres && !w.movesNulls(c):
 		// PostgreSQL is always told, since servers that share its dialect,

@@ -21,7 +21,7 @@ type statementKey struct {
 // hidden column after the user's, unless it is a sort value that is read in place.
 type statement struct {
 	sql     string
-	params  []int // each argument's index in: the query's arguments, then the sort values
+	params  []int // for each argument, an index into the query's arguments followed by the sort values
 	cells   int
 	inPlace []bool // for each sort column; see keyedRow
 	texts   []int  // for each sort column, the cell with its text, or 0; see postgres.go
