@@ -2,12 +2,13 @@ package table
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"math/big"
+	"math/rand/v2"
 
 	"github.com/larder/larder/internal/slot"
 	"github.com/larder/larder/store"
@@ -24,11 +25,13 @@ const (
 
 	minSize     = 64 << 10
 	maxSize     = min(128<<30, math.MaxInt)
-	maxValue    = 1 << 30
 	defaultSize = 32 << 20
 
-	// bytesPerRow keeps the index under a sixth of the table.
-	bytesPerRow = 128
+	// MaxValue is the ceiling on Limits.Bytes.
+	MaxValue = 1 << 30
+
+	// BytesPerRow is the least Size for each row. It keeps the index under a sixth of the table.
+	BytesPerRow = 128
 
 	// keyRoom covers the longest key with its scope, and Meta without tags. A
 	// record may also leave that much of its last page unused.
@@ -65,10 +68,10 @@ func Plan(l Limits) (Header, error) {
 	switch {
 	case l.Size != 0 && (l.Size < minSize || l.Size > maxSize):
 		return Header{}, fmt.Errorf("option Size is %d bytes; it must be from %d (64<<10) to %d", l.Size, minSize, int64(maxSize))
-	case l.Rows < 0 || l.Rows > maxSize/bytesPerRow:
-		return Header{}, fmt.Errorf("option Rows is %d; it must be from 1 to %d", l.Rows, maxSize/bytesPerRow)
-	case l.Bytes < 0 || l.Bytes > maxValue:
-		return Header{}, fmt.Errorf("option Bytes is %d; it must be from 1 to %d", l.Bytes, maxValue)
+	case l.Rows < 0 || l.Rows > maxSize/BytesPerRow:
+		return Header{}, fmt.Errorf("option Rows is %d; it must be from 1 to %d", l.Rows, maxSize/BytesPerRow)
+	case l.Bytes < 0 || l.Bytes > MaxValue:
+		return Header{}, fmt.Errorf("option Bytes is %d; it must be from 1 to %d", l.Bytes, MaxValue)
 	}
 	if l.Size == 0 && l.Rows > 0 && l.Bytes > 0 {
 		l.Size = sizeFor(l)
@@ -83,7 +86,8 @@ func Plan(l Limits) (Header, error) {
 	if room := h.dataSize()/2 - pageSize; int64(l.Bytes) > room {
 		return Header{}, fmt.Errorf("option Bytes is %d, but a Size of %d has room for values of up to %d; raise Size", l.Bytes, l.Size, room)
 	}
-	return h, binary.Read(rand.Reader, binary.NativeEndian, &h.Seed)
+	h.Seed = rand.Uint64()
+	return h, nil
 }
 
 // sizeFor returns a size in which Rows values of Bytes each all fit.
@@ -103,8 +107,9 @@ func sizeFor(l Limits) int64 {
 	return l.Size
 }
 
+// geometry returns the header for limits whose Size and Bytes are set, without its Seed.
 func geometry(l Limits) Header {
-	fit := l.Size / bytesPerRow
+	fit := l.Size / BytesPerRow
 	rows := min(cmp.Or(int64(l.Rows), fit), fit)
 	// A shard has enough rows for eviction to choose well, and enough memory
 	// that partly used pages do not matter. Even with every shard gathering
@@ -124,35 +129,24 @@ func geometry(l Limits) Header {
 	return h
 }
 
-func isPrime(n uint32) bool {
-	for d := uint32(2); d <= n/d; d++ {
-		if n%d == 0 {
-			return false
-		}
-	}
-	return n > 1
-}
-
-func (h Header) rowsPerShard() int { return int(h.Rows / h.Shards) }
+// isPrime is exact, as ProbablyPrime is for any number of up to 64 bits.
+func isPrime(n uint32) bool { return big.NewInt(int64(n)).ProbablyPrime(0) }
 
 func (h Header) dataSize() int64 { return int64((&Table{header: h}).layOut(nil)-1) * pageSize }
 
-// ErrNotTable is returned for a file that was never a whole table.
-var ErrNotTable = errors.New("not a Larder table")
-
-// ReadHeader reads and checks the header of a file of the given size. With an
-// error other than ErrNotTable, the first three fields are still meaningful.
+// ReadHeader reads and checks the header of a file of the given size. Even with
+// an error it returns the first three fields, unless the file was never a whole table.
 func ReadHeader(r io.ReaderAt, size int64) (Header, error) {
 	var h Header
 	if err := binary.Read(io.NewSectionReader(r, 0, size), binary.NativeEndian, &h); err != nil || h.Magic != magic {
-		return Header{}, ErrNotTable
+		return Header{}, errors.New("not a Larder table")
 	}
 	switch {
 	case h.Version != FormatVersion:
 		return h, fmt.Errorf("the table has format version %d, and this program reads version %d", h.Version, FormatVersion)
 	case h.Size > size:
 		return h, fmt.Errorf("the file is cut short: it has %d of %d bytes", size, h.Size)
-	case h.Size < minSize || h.Shards < 1 || h.Shards > maxShards || h.Rows < h.Shards || h.Bytes > maxValue ||
+	case h.Size < minSize || h.Shards < 1 || h.Shards > maxShards || h.Rows < h.Shards || h.Bytes > MaxValue ||
 		!isPrime(h.Buckets) || h.dataSize() < int64(h.Bytes):
 		return h, errors.New("the table's header is damaged")
 	}

@@ -5,6 +5,11 @@ import "context"
 // The pool holds the pages that no shard owns. A page's owner is the truth;
 // the lists are rebuilt from the owners after a death.
 
+const inPool = 0 // the owner of a page in the pool
+
+// owner is what the shard's pages have as their owner.
+func (s *shard) owner() uint32 { return s.number + 1 }
+
 // A shard keeps free pages of its own, up to one part in freePageShare of its share, so
 // that rewriting values of a few pages does not go through the pool's lock.
 const freePageShare = 64
@@ -38,7 +43,7 @@ func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 	if pool.lock.Load() == 0 && pool.free.count == 0 {
 		return nil
 	}
-	fromDead, err := s.t.take(ctx, &pool.lock)
+	fromDead, err := s.t.waitForLock(ctx, &pool.lock)
 	if err != nil {
 		return err
 	}
@@ -47,7 +52,7 @@ func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 		s.t.rebuildPool()
 	}
 	crashPoint()
-	s.t.transfer(&pool.free, &s.freePages, min(n, pool.free.count), s.number+1)
+	s.t.transfer(&pool.free, &s.freePages, min(n, pool.free.count), s.owner())
 	return nil
 }
 
@@ -55,7 +60,7 @@ func (s *shard) takePages(ctx context.Context, n uint32) (err error) {
 // they stay, for a later call.
 func (s *shard) releasePages(keep uint32) {
 	pool := &s.t.control.pool
-	taken, fromDead := s.t.try(&pool.lock, &backoff{})
+	taken, fromDead := s.t.tryLock(&pool.lock, &backoff{})
 	if !taken {
 		return
 	}
@@ -70,16 +75,16 @@ func (s *shard) releasePages(keep uint32) {
 		s.t.rebuildPool()
 	}
 	crashPoint()
-	s.t.transfer(&s.freePages, &pool.free, s.freePages.count-keep, 0)
+	s.t.transfer(&s.freePages, &pool.free, s.freePages.count-keep, inPool)
 }
 
 func (t *Table) rebuildPool() {
-	t.control.pool.free = t.gather(func(p uint32) bool { return t.pages[p].owner == 0 })
+	t.control.pool.free = t.listPages(func(p uint32) bool { return t.pages[p].owner == inPool })
 	crashPoint()
 }
 
-// gather chains the pages that belong, in order of address.
-func (t *Table) gather(belongs func(page uint32) bool) pageList {
+// listPages chains the pages that belong, in order of address.
+func (t *Table) listPages(belongs func(page uint32) bool) pageList {
 	var list pageList
 	for p := uint32(len(t.pages)) - 1; p > 0; p-- {
 		if belongs(p) {
