@@ -25,7 +25,9 @@ func reportError(err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
-	warn(err)
+	// The store's queue of removals ends with this process.
+	line := strings.ReplaceAll(describe(err), "the removal is queued until Redis is back", "run the command again once Redis is back")
+	fmt.Fprintln(os.Stderr, "larder: "+line)
 	return int(statusError)
 }
 

@@ -25,7 +25,7 @@ func openRedis(url string) (*connection, error) {
 		server.Client.Close()
 		return nil, errors.New("the Redis URL names no app; add ?app=NAME, with the name that the service gives redisstore.New")
 	}
-	s, err := redisstore.New(server.Client, server.App, redisstore.Options{Timeout: redisTimeout})
+	s, err := redisstore.New(server.Client, server.App, redisstore.Options{Timeout: redisTimeout, Evictable: server.Evictable})
 	if err != nil {
 		server.Client.Close()
 		return nil, err

@@ -44,7 +44,9 @@ func TestOnTables(t *testing.T) {
 
 func TestOnRedis(t *testing.T) {
 	open, guarded := testredis.Start(t), testredis.Start(t, "requirepass hunter2")
+	evicting := testredis.Start(t, "maxmemory 16mb", "maxmemory-policy allkeys-lru")
 	setup := func(env *testscript.Env) {
+		env.Setenv("EVICTING", evicting.Addr)
 		env.Setenv("LARDER_STORE", "redis://"+open.Addr+"?app="+filepath.Base(env.WorkDir))
 		env.Setenv("OPEN", open.Addr)
 		env.Setenv("GUARDED", guarded.Addr)

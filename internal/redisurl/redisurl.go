@@ -9,8 +9,10 @@
 package redisurl
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -25,6 +27,8 @@ type Server struct {
 	Client  redis.UniversalClient // not yet connected, and the caller's to close
 	App     string                // the app parameter, or ""
 	Address string                // the host, port and path, with no credentials
+
+	Evictable bool // it has evictable=true, for redisstore.Options
 }
 
 // Parse returns the server that a URL names, or ErrInvalid.
@@ -48,11 +52,15 @@ func Parse(text string) (Server, error) {
 		u.User = url.UserPassword("", u.User.Username())
 	}
 	app := remove(query, "app")
+	evictable, err := strconv.ParseBool(cmp.Or(remove(query, "evictable"), "false"))
+	if err != nil {
+		return Server{}, ErrInvalid
+	}
 	client, err := newClient(u, query)
 	if err != nil {
 		return Server{}, ErrInvalid
 	}
-	return Server{Client: client, App: app, Address: u.Host + u.Path}, nil
+	return Server{Client: client, App: app, Address: u.Host + u.Path, Evictable: evictable}, nil
 }
 
 func newClient(u *url.URL, query url.Values) (redis.UniversalClient, error) {

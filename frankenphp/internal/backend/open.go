@@ -133,7 +133,7 @@ func (c *Cache) addRedis(o config) error {
 		return fmt.Errorf("larder: the store's redis option: %w", err)
 	}
 	c.client = server.Client
-	far, err := redisstore.New(c.client, cmp.Or(server.App, o.Name), redisstore.Options{Bytes: int(o.Bytes)})
+	far, err := redisstore.New(c.client, cmp.Or(server.App, o.Name), redisstore.Options{Bytes: int(o.Bytes), Evictable: server.Evictable})
 	if err != nil {
 		return err
 	}
