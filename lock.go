@@ -36,7 +36,7 @@ const withLockTTL = 8 * time.Second
 // time, f's context ends with the cause ErrLockLost, and that is returned too.
 func (c *Cache) WithLock(ctx context.Context, name string, f func(ctx context.Context, fence uint64) error) (err error) {
 	const op = "with lock"
-	start := c.startTime()
+	start, asked := c.startTime(), time.Now()
 	l, err := c.acquire(ctx, name, withLockTTL, true)
 	if err != nil {
 		return c.finish(ctx, start, op, name, Done, err)
@@ -51,7 +51,7 @@ func (c *Cache) WithLock(ctx context.Context, name string, f func(ctx context.Co
 		}
 		err = c.observe(ctx, start, op, name, Done, err)
 	}()
-	held = background.WhileRenewing(ctx, withLockTTL, l.extend, ErrLockLost, func(ctx context.Context) {
+	held = background.WhileRenewing(ctx, asked, withLockTTL, l.extend, ErrLockLost, func(ctx context.Context) {
 		held = true // in case f panics
 		err = f(ctx, l.token)
 	})

@@ -86,6 +86,27 @@ func TestWithLockStopsItsFunctionBeforeALockThatCannotBeRenewedEnds(t *testing.T
 	}
 }
 
+// lateGrants is a store whose answer to a claim takes 3 s to come back.
+type lateGrants struct{ store.Store }
+
+func (s lateGrants) Acquire(ctx context.Context, key store.Key, c store.Claim) (store.Lease, store.Outcome, error) {
+	defer time.Sleep(3 * time.Second)
+	return s.Store.Acquire(ctx, key, c)
+}
+
+func TestWithLockAllowsForTheTimeThatItsGrantTookToArrive(t *testing.T) {
+	inPair(t, func(p *pair) {
+		c := openOn(p.T, lateGrants{p.faults}, larder.Options{})
+		err := c.WithLock(p.ctx, "l", func(ctx context.Context, _ uint64) error {
+			p.faults.fail(store.ErrUnavailable, "Renew")
+			<-ctx.Done()
+			wantEqual(p, p.isLocked(), true)
+			return nil
+		})
+		wantError(p, err, larder.ErrLockLost)
+	})
+}
+
 func TestWithLockReportsALossThatItsFunctionDidNotNotice(t *testing.T) {
 	inPair(t, func(p *pair) {
 		err := p.a.WithLock(p.ctx, "l", func(ctx context.Context, fence uint64) error {

@@ -39,6 +39,7 @@ everything that the command started ends before the lock does.`,
 }
 
 func runLocked(r *runner, c *connection, name string, ttl, wait time.Duration) error {
+	asked := time.Now()
 	l, err := acquire(r.interrupted, c, name, ttl, wait)
 	if errors.Is(err, larder.ErrLocked) {
 		warn(fmt.Errorf("lock %q is held; try later, or raise --wait", name))
@@ -47,7 +48,7 @@ func runLocked(r *runner, c *connection, name string, ttl, wait time.Duration) e
 	if err != nil {
 		return r.statusIfInterrupted(err)
 	}
-	held := background.WhileRenewing(r.ctx, ttl, l.Extend, larder.ErrLockLost, func(ctx context.Context) {
+	held := background.WhileRenewing(r.ctx, asked, ttl, l.Extend, larder.ErrLockLost, func(ctx context.Context) {
 		err = r.run(ctx, os.Stdin, os.Stdout, fmt.Sprint("LARDER_FENCE=", l.Fence()))
 	})
 	releaseErr := l.Release(r.ctx)

@@ -59,8 +59,10 @@ func (t cacheTests) TestExtendMovesTheEndEitherWay() {
 	if len(held) != 1 || held[0].TTL <= time.Minute || held[0].Fence != l.Fence() || held[0].Name != "l" {
 		t.Errorf("the locks are %+v", held)
 	}
-	time.AfterFunc(20*time.Millisecond, func() { t.wantError(l.Extend(t.ctx, 10*time.Millisecond), nil) })
+	shortened := make(chan error, 1)
+	time.AfterFunc(20*time.Millisecond, func() { shortened <- l.Extend(t.ctx, 10*time.Millisecond) })
 	t.lock(t.newWorker(), time.Hour)
+	t.must(receive(t, shortened))
 }
 
 func (t cacheTests) TestLockWaitsUntilItsContextEnds() {
