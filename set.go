@@ -93,7 +93,7 @@ func (w *pendingWrite) isToBeMade() bool { return w.err == nil && w.TTL != 0 }
 func (c *Cache) addMeta(ctx context.Context, w *pendingWrite) (err error) {
 	var meta entry.Meta
 	if len(w.tags) > 0 {
-		meta.Tags, err = c.store.EnsureTags(ctx, c.scope, w.tags, store.Extension{TTL: w.TTL, Pin: w.Pinned})
+		meta.Tags, err = c.store.EnsureTags(ctx, c.scope, w.tags, store.Extension{TTL: w.TTL, Pin: w.Pinned, Reserved: w.Reserved})
 	}
 	*w.buffer = meta.AppendTo(w.Value, w.Format)
 	w.Meta = (*w.buffer)[len(w.Value):]

@@ -110,11 +110,8 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 			return *new(V), c.observe(ctx, start, "update", key, Done, cmp.Or(err, a.end()))
 		}
 		s.prepare(c, &w, &v, ttl)
-		w.Pinned = w.Pinned || a.HasValue() && a.Pinned
-		if s.tags == nil && s.tagsFrom == nil {
-			for _, tag := range w.oldTags {
-				w.tags = append(w.tags, tag.Name)
-			}
+		if a.HasValue() {
+			s.inherit(c, &w, &a.Record)
 		}
 		var done bool
 		if done, a.err = c.replace(ctx, &w); done {
@@ -122,6 +119,20 @@ func Update[V any](ctx context.Context, c *Cache, key string, ttl time.Duration,
 		}
 	}
 	return *new(V), c.finish(ctx, start, "update", key, Done, a.end())
+}
+
+// inherit gives Update's write the pin of the entry that it replaces, and its tags
+// unless the call has any.
+func (s *settings[V]) inherit(c *Cache, w *pendingWrite, old *entry.Record) {
+	if old.Pinned && !w.Pinned {
+		// It may be an interval's pin, which Redis takes under every eviction policy.
+		w.Pinned, w.Reserved = true, c.store.Remote
+	}
+	if s.tags == nil && s.tagsFrom == nil {
+		for _, tag := range old.Parsed.Tags {
+			w.tags = append(w.tags, tag.Name)
+		}
+	}
 }
 
 // replace makes Update's write, and reports whether the key's entry was still the

@@ -77,7 +77,7 @@ func comesToHold(t *testing.T, want int, clients ...*redis.Client) {
 		for _, client := range clients {
 			for _, key := range client.Keys(t.Context(), "*").Val() {
 				// The sweeper's own lease and receipts come and go.
-				if !strings.Contains(key, "#receipt:") && !strings.Contains(key, "#limit:sweep") {
+				if !strings.Contains(key, "#receipt:") && !strings.Contains(key, "#limit:") {
 					left++
 				}
 			}
@@ -116,6 +116,68 @@ func TestExpiredLocksAndCountersAreSwept(t *testing.T) {
 		cluster := testredis.StartCluster(t, policy)
 		test(t, cluster.Client(t), cluster.Masters[0].Client(t), cluster.Masters[1].Client(t), cluster.Masters[2].Client(t))
 	})
+}
+
+func TestACounterThatSetBeganIsSwept(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), testredis.Start(t, "maxmemory-policy volatile-lru").Client(t)
+	c := newCache(t, client)
+	must(t, larder.Set(ctx, c, "n", 10, time.Second))
+	_, err := c.Increment(ctx, "n", -1, larder.Forever)
+	must(t, err)
+	comesToHold(t, 0, client)
+}
+
+func TestNoLimitsNameStopsTheSweeper(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), testredis.Start(t, "maxmemory-policy volatile-lru").Client(t)
+	c := newCache(t, client)
+	_, err := c.Allow(ctx, "sweep", 1, time.Hour)
+	must(t, err)
+	_, err = c.Increment(ctx, "n", 1, time.Millisecond)
+	must(t, err)
+	comesToHold(t, 0, client)
+}
+
+func TestAProcessWhoseWritesAreAllRefusedSweeps(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "maxmemory-policy volatile-lru")
+	ctx, client, value := t.Context(), server.Client(t), make([]byte, 50<<10)
+	earlier := newCache(t, client)
+	for i := range 200 {
+		must(t, larder.Set(ctx, earlier, strconv.Itoa(i), value, 2*time.Second, larder.Pinned()))
+	}
+	must(t, earlier.Close())
+	server.Do(t, "config", "set", "maxmemory", "6mb")
+	c := newCache(t, client)
+	testredis.Eventually(t, "there is room again", func() bool { return larder.Set(ctx, c, "k", value, time.Hour) == nil })
+}
+
+func TestLargeValuesAreStoredThoughTheirUploadsAreEvicted(t *testing.T) {
+	t.Parallel()
+	c := newCache(t, testredis.Start(t, "maxmemory 8mb", "maxmemory-policy volatile-ttl").Client(t))
+	for batch := range 15 {
+		values := map[string][]byte{}
+		for i := range 50 {
+			values[strconv.Itoa(50*batch+i)] = make([]byte, 20<<10)
+		}
+		must(t, larder.SetMany(t.Context(), c, values, time.Hour))
+	}
+	last, _, err := c.GetBytes(t.Context(), "749", nil)
+	if len(last) != 20<<10 {
+		t.Errorf("the last value has %d bytes; error %v", len(last), err)
+	}
+}
+
+func TestUpdateOfAnIntervalsValueWorksUnderEveryPolicy(t *testing.T) {
+	t.Parallel()
+	c := newCache(t, testredis.Start(t, "maxmemory 16mb", "maxmemory-policy allkeys-lru").Client(t))
+	stop, err := larder.Interval(c, "k", time.Hour, constant("loaded"), larder.Tags("t"))
+	must(t, err)
+	defer stop()
+	holds(t, c, "k", "loaded")
+	_, err = larder.Update(t.Context(), c, "k", time.Hour, func(string, bool) (string, error) { return "updated", nil })
+	must(t, err)
 }
 
 func TestProgramsThatEndAtOnceDoNotPileUpCounters(t *testing.T) {

@@ -66,7 +66,7 @@ func appendStrings(b []byte, first, second string) []byte {
 // recordSending records that the call is being written to a connection.
 func (c *call) recordSending() {
 	if c.firstSent == 0 {
-		c.firstSent = monotonic()
+		c.firstSent, c.evictions = monotonic(), c.epoch.health.Load().evictions
 	} else {
 		err := c.command.Err()
 		c.isCopy = true
@@ -74,19 +74,27 @@ func (c *call) recordSending() {
 			c.inDoubt = true
 		}
 	}
-	c.heldBack = c.mayHoldBack && !c.onlyRemoves() && c.epoch.hasNewConnection()
+	c.heldBack = c.mayHoldBack && (c.needsEvictionCount() || (!c.onlyRemoves() && c.epoch.hasNewConnection()))
 }
+
+// needsEvictionCount reports whether the call may run again only after a health check.
+func (c *call) needsEvictionCount() bool {
+	h := c.epoch.health.Load()
+	return c.inDoubt && h.hasMaxMemory && h.evictsReceipts() && c.mustRunOnce()
+}
+
+func (c *call) mustRunOnce() bool { return slices.ContainsFunc(c.operations, (*operation).mustRunOnce) }
 
 // deadline returns the server's time after which the call must not run, unless only
 // to repeat its receipt.
 func (c *call) deadline() float64 {
 	const passed = 0
 	switch {
-	case c.epoch.err() != nil:
+	case c.epoch.err() != nil, c.heldBack, c.inDoubt && c.mayHaveLostReceipt():
 		return passed
 	case c.onlyRemoves():
 		return math.MaxFloat64
-	case c.heldBack, c.inDoubt && !c.canRelyOnReceipt():
+	case c.inDoubt && (c.receipt == "" || c.ranAlone):
 		return passed
 	}
 	local := min(monotonic()+microsOf(c.patience), c.firstSent+microsOf(c.epoch.store.options.Timeout+resendMargin))
@@ -97,12 +105,11 @@ func (c *call) onlyRemoves() bool {
 	return !slices.ContainsFunc(c.operations, func(op *operation) bool { return !op.verb.onlyRemoves() })
 }
 
-// canRelyOnReceipt reports whether the lack of a receipt may be taken to mean that
-// the call has not run. A server may evict one, and only a count suffers from that.
-func (c *call) canRelyOnReceipt() bool {
+// mayHaveLostReceipt reports whether the call must not run twice, and the server may
+// have evicted the proof that it has run. An eviction could come just after a health
+// check, so an increment does not rely on the count of them.
+func (c *call) mayHaveLostReceipt() bool {
+	h := c.epoch.health.Load()
 	counts := slices.ContainsFunc(c.operations, func(op *operation) bool { return op.verb == verbIncrement })
-	if counts && c.epoch.health.Load().evictsReceipts() {
-		return false
-	}
-	return c.receipt != "" && !c.ranAlone
+	return h.evictsReceipts() && (counts || (c.mustRunOnce() && h.mayHaveEvicted(c.evictions)))
 }

@@ -28,6 +28,7 @@ type health struct {
 	replica        bool
 	policy         string // maxmemory-policy
 	hasMaxMemory   bool
+	evictions      int64  // keys that the server has evicted
 	restoredBefore uint64 // records written before this Unix millisecond outlived a restart
 }
 
@@ -41,6 +42,9 @@ func (h *health) evictsByTTL() bool {
 }
 
 func (h *health) evictsReceipts() bool { return h.evictsAny() || h.evictsByTTL() }
+
+// mayHaveEvicted reports whether the server may have evicted more than n keys.
+func (h *health) mayHaveEvicted(n int64) bool { return h.policy == "" || h.evictions != n }
 
 func (h *health) hasExpired() bool { return monotonic()-h.checked > checkExpires }
 
@@ -167,7 +171,7 @@ func (i info) number(name string) int64 {
 
 func (i info) health(now micros, previous *health) *health {
 	h := &health{runID: i["run_id"], policy: i["maxmemory_policy"], hasMaxMemory: i.number("maxmemory") > 0}
-	h.history = h.runID + i["master_replid"]
+	h.history, h.evictions = h.runID+i["master_replid"], i.number("evicted_keys")
 	switch {
 	case h.runID == "" || i["uptime_in_seconds"] == "":
 	case h.runID == previous.runID:

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// journalSize is how many removals, and how many other changes, a journal holds.
+	// journalSize is how many changes of each kind a journal holds.
 	// It bounds the memory, and the work that each process gives a server that has
 	// just come back.
 	journalSize = 10_000
@@ -28,9 +28,9 @@ const (
 // so repeating one is harmless, at any time and in any order.
 type journal struct {
 	mu sync.Mutex
-	// Sets and releases are kept apart, or their numbers would push out the deletes.
-	removals, others ring
-	latest           micros // when the newest was asked for
+	// Each kind has a ring, or the others' numbers would push out the callers' removals.
+	removals, chores, others ring
+	latest                   micros // when the newest was asked for
 }
 
 // invalidation is an operation that ended a record.
@@ -65,6 +65,8 @@ func (j *journal) record(c *call) {
 			continue
 		}
 		switch {
+		case op.isChore:
+			j.chores.add(invalidation{key: op.key, verb: verbDelete, ranAt: c.ranAt})
 		case op.verb == verbDelete || op.verb == verbFlush:
 			j.removals.add(invalidation{key: op.key, verb: verbDelete, ranAt: c.ranAt})
 		case op.verb == verbSet && op.term == "":
@@ -87,7 +89,7 @@ func (j *journal) isRecent() bool {
 // operations returns an operation that repeats each invalidation.
 func (j *journal) operations() []*operation {
 	j.mu.Lock()
-	all := slices.Concat(j.removals.all, j.others.all)
+	all := slices.Concat(j.removals.all, j.chores.all, j.others.all)
 	j.mu.Unlock()
 	operations := make([]*operation, len(all))
 	for n, i := range all {

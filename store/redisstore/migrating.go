@@ -33,10 +33,7 @@ func (c *call) runInMigratingSlot(ctx *stepContext) error {
 }
 
 func (c *call) runAlone(ctx *stepContext, op *operation) (reply string, err error) {
-	alone := &operation{verb: op.verb, key: op.key, id: op.id, ttl: op.ttl, term: op.term, flags: op.flags, body: op.body, asked: op.asked}
-	if op.upload != nil {
-		alone.body = op.upload[sizeAt:]
-	}
+	alone := op.withoutUpload()
 	steps := []*operation{alone}
 	switch op.verb {
 	case verbSet, verbDelete, verbFlush, verbIncrement:

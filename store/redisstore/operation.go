@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -66,6 +67,7 @@ type operation struct {
 
 	asked    micros // when the call was made
 	isReplay bool
+	isChore  bool // no caller asked for this removal by name
 	mustKeep bool // it is refused on a server that could evict what it writes
 
 	ticket
@@ -76,6 +78,22 @@ type operation struct {
 }
 
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
+
+// mustRunOnce reports whether a second run of op could change the key again, or give
+// another answer than the first.
+func (op *operation) mustRunOnce() bool {
+	isTake := op.verb == verbDelete && strings.HasPrefix(op.term, termVersion)
+	return isTake || op.verb == verbSet || op.verb == verbIncrement || op.verb == verbThrottle
+}
+
+// withoutUpload returns a new operation like op, whose body holds all of its record.
+func (op *operation) withoutUpload() *operation {
+	whole := &operation{verb: op.verb, key: op.key, id: op.id, ttl: op.ttl, term: op.term, flags: op.flags, body: op.body, asked: op.asked}
+	if op.upload != nil {
+		whole.body = op.upload[sizeAt:]
+	}
+	return whole
+}
 
 // withdrawal returns the operation that undoes a claim.
 func (op *operation) withdrawal() *operation {

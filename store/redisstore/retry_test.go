@@ -2,8 +2,11 @@ package redisstore_test
 
 import (
 	"context"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/larder/larder"
 	"github.com/larder/larder/internal/testredis"
@@ -63,6 +66,63 @@ func TestAnIncrementWhoseReceiptWasEvictedIsNotRepeated(t *testing.T) {
 	if total, _, err := larder.Get[int64](ctx, newCache(t, client), "n"); total != 1 {
 		t.Errorf("the counter is %d; error %v", total, err)
 	}
+}
+
+// evictReceipts fills a server that evicts by the nearest expiry, until it has no receipt.
+func evictReceipts(client *redis.Client) {
+	ctx := context.Background()
+	for i := 0; len(client.Keys(ctx, "app:#receipt:*").Val()) > 0; i++ {
+		client.Set(ctx, "filler"+strconv.Itoa(i), make([]byte, 100<<10), time.Hour)
+	}
+}
+
+func TestAWriteWhoseReceiptWasEvictedIsNotRepeated(t *testing.T) {
+	for name, call := range map[string]func(context.Context, *larder.Cache) error{
+		"Update": func(ctx context.Context, c *larder.Cache) error {
+			_, err := larder.Update(ctx, c, "n", time.Hour, func(n int, _ bool) (int, error) { return n - 10, nil })
+			return err
+		},
+		"Take": func(ctx context.Context, c *larder.Cache) error {
+			_, _, err := larder.Take[int](ctx, c, "n")
+			return err
+		},
+		"Add": func(ctx context.Context, c *larder.Cache) error {
+			_, err := larder.Add(ctx, c, "new", 1, time.Hour, larder.Pinned())
+			return err
+		},
+		"Allow": func(ctx context.Context, c *larder.Cache) error {
+			_, err := c.Allow(ctx, "k", 1, 24*time.Hour)
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := testredis.Start(t, "maxmemory 4mb", "maxmemory-policy volatile-ttl")
+			proxy, client := server.Proxy(t), server.Client(t)
+			c := newCache(t, proxy.Client(t))
+			must(t, larder.Set(t.Context(), c, "n", 100, time.Hour, larder.Pinned()))
+			proxy.LoseReply("evalsha", func() { evictReceipts(client) })
+			is(t, call(t.Context(), c), larder.ErrUnavailable)
+		})
+	}
+}
+
+func TestALostRequestIsSentAgainIfTheServerHasEvictedNothingSince(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "maxmemory 64mb", "maxmemory-policy volatile-ttl")
+	proxy := server.Proxy(t)
+	c := newCache(t, proxy.Client(t))
+	set(t, c, "loads the script", "v")
+	proxy.HoldRequests("#changes\x00\x01\x00\x00") // a copy has its last flag set, and passes
+	failure := make(chan error)
+	go func() {
+		_, err := larder.Add(t.Context(), c, "k", "v", time.Hour)
+		failure <- err
+	}()
+	proxy.AwaitHeld(t)
+	proxy.HangUp()
+	must(t, <-failure)
+	holds(t, c, "k", "v")
 }
 
 func TestAResentAddStillWinsAndUndoesNoDelete(t *testing.T) {

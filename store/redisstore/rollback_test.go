@@ -4,6 +4,7 @@ package redisstore_test
 
 import (
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -100,6 +101,28 @@ func TestRemovalsOutliveTheRestartOfACluster(t *testing.T) {
 			master.Restart(t)
 		}
 	})
+}
+
+func TestOnlyCallersRemovalsFillTheJournal(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t)
+	c := newCache(t, server.Client(t))
+	set(t, c, "k", "old")
+	undo(t, server, func() {
+		must(t, c.Delete(t.Context(), "k"))
+		var callers sync.WaitGroup
+		for range 60 {
+			callers.Go(func() {
+				for range 100 {
+					is(t, c.Invalidate(t.Context(), "t"), nil)
+				}
+			})
+		}
+		callers.Wait()
+	})
+	if got := firstRead[string](t, c, "k"); got != "" {
+		t.Errorf("the deleted key is %q", got)
+	}
 }
 
 func TestARepeatedRemovalSparesWhatWasWrittenAfterIt(t *testing.T) {

@@ -96,6 +96,9 @@ func (op *operation) wait(ctx context.Context) (string, error) {
 		op.epoch.withdraw(op)
 		return "", err
 	}
+	if errors.Is(op.err, errMaxMemory) {
+		op.epoch.sweepWhenFull()
+	}
 	return op.reply, op.err
 }
 
@@ -112,7 +115,9 @@ const (
 // made only where it is very likely to be enough, and repeating it is safe.
 func (e *epoch) inlineTime(ctx context.Context, r request) time.Duration {
 	isRisky := func(op *operation) bool {
-		return op.upload != nil || (op.verb == verbIncrement && e.health.Load().evictsReceipts())
+		h := e.health.Load()
+		mayLoseReceipt := h.evictsReceipts() && (op.verb == verbIncrement || h.mayHaveEvicted(0))
+		return op.upload != nil || (mayLoseReceipt && op.mustRunOnce())
 	}
 	switch patience := e.patience(0, r.bytes); {
 	case ctx.Done() == nil:
@@ -146,7 +151,7 @@ func (e *epoch) checkKeeps(ctx context.Context) error {
 	}
 	if h := e.health.Load(); h.evictsAny() {
 		return fmt.Errorf("the maxmemory-policy of Redis is %s, which can evict locks, counters and pinned entries; "+
-			"choose noeviction or a volatile-* policy, or set redisstore.Options.Evictable", h.policy)
+			"choose noeviction or a volatile-* policy, or set redisstore.Options.Evictable (in a URL, evictable=true)", h.policy)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ local header, hasReceipt = ARGV[1], #KEYS > 1
 local deadline, receiptTTL, channel, evictsByTTL, inCluster, isCopy, at = struct.unpack('<dssBBB', header)
 evictsByTTL, inCluster, isCopy = evictsByTTL == 1, inCluster == 1, isCopy == 1
 
-local YES, NO, FULL, CONFLICT, NOT_AN_INTEGER = '1', '', 'full', 'conflict', 'not an integer'
+local YES, NO, FULL, CONFLICT, NOT_AN_INTEGER, NO_UPLOAD = '1', '', 'full', 'conflict', 'not an integer', 'no upload'
 local NO_VERSION, NEVER = '0000000000000000000', 0
 local TIME_DIGITS, VERSION_DIGITS = '%05d%09d', '%010d%09d'
 local PINNED, JSON, MINUS = 112, 106, 45 -- the characters p, j and -
@@ -128,7 +128,7 @@ for i = 1, count do
     if verb == 'set' and body == '' then -- all but the record's first fields are in an extra key
       lastExtraKey = lastExtraKey + 1
       upload, action = KEYS[lastExtraKey], 'refuse'
-      if holds and call('STRLEN', upload) == 0 then holds, answer = false, FULL end
+      if holds and call('STRLEN', upload) == 0 then holds, answer = false, NO_UPLOAD end
     end
     if holds and verb == 'set' then
       answer, action, key, notice, endsLease = YES, 'put', entryKey, id, true
@@ -280,7 +280,7 @@ for i = 1, count do
     local earlier = (full or not claimed) and call('GET', KEYS[1])
     if earlier then return time[1] .. ' ' .. time[2] .. '\n' .. earlier end
   end
-  if full and (action == 'put' or action == 'mark') then
+  if full and (action == 'put' or action == 'mark' or answer == NO_UPLOAD) then
     answer, action, notice, endsLease = FULL, upload and 'refuse', nil, nil
   end
 

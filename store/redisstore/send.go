@@ -43,6 +43,7 @@ type call struct {
 	command    *redis.StringCmd
 	patience   time.Duration
 	firstSent  micros // 0 until it is written to a connection
+	evictions  int64  // the server's count of them, as it was known at firstSent
 	isCopy     bool   // it has been written more than once
 	inDoubt    bool   // it may have run, though no reply came
 	ranAlone   bool   // its operations were sent one by one, and left no receipt
@@ -87,10 +88,12 @@ func (e *epoch) newCall(firstKey string, operations []*operation) *call {
 // A call that finds itself on a new connection is held back until the next attempt,
 // which first checks the server. Otherwise: Delete succeeds, the server restarts
 // from a snapshot so quickly that no call fails, and Increment adds to the deleted
-// counter, which makes it too new for the journal to remove.
+// counter, which makes it too new for the journal to remove. A copy of a call is also
+// held back if the server may have evicted its receipt, which that check tells.
 func (e *epoch) sendWrites(ctx *stepContext, b *batch) error {
 	if b.heldBack {
-		if err := e.confirmSameProcess(); err != nil {
+		changes, mustCount := connectionChanges(e.node), slices.ContainsFunc(b.calls, (*call).needsEvictionCount)
+		if err := e.checkHealth(func(h *health) bool { return mustCount || h.predates(changes) }); err != nil {
 			return err
 		}
 	}

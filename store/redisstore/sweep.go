@@ -41,25 +41,36 @@ const (
 	restFactor  = 10
 )
 
-// sweepLease is in a space whose keys have no other leases.
-var sweepLease = store.Key{Space: store.Limits, Name: "sweep"}
+// sweepLease is in a space whose keys have no other leases, and no caller's key has an empty name.
+var sweepLease = store.Key{Space: store.Limits}
 
 // sweepIfNeeded starts the sweeper if a record that was just written may need it.
 func (s *server) sweepIfNeeded(key store.Key, pinned bool, ttl time.Duration) {
-	w := &s.store.sweeper
-	if w.wanted.Load() {
+	if s.store.sweeper.wanted.Load() {
 		return
 	}
 	isForeverTag := ttl == store.Forever && key.Space == store.Tags
 	lacksRedisTTL := ttl != store.Forever && pinned && s.health.Load().evictsByTTL()
-	if !isForeverTag && !lacksRedisTTL {
-		return
+	if isForeverTag || lacksRedisTTL {
+		s.store.startSweeper()
 	}
+}
+
+// sweepWhenFull follows a refusal. The server may be full of the expired records of
+// processes that have ended, so that no write succeeds which would start a sweeper.
+func (s *server) sweepWhenFull() {
+	if !s.store.sweeper.running.Load() && s.health.Load().evictsByTTL() {
+		s.store.startSweeper()
+	}
+}
+
+func (s *Store) startSweeper() {
+	w := &s.sweeper
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.wanted.Store(true)
 	if !w.running.Swap(true) {
-		s.store.background.Go(s.store.sweepUntilClean)
+		s.background.Go(s.sweepUntilClean)
 	}
 }
 

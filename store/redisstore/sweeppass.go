@@ -109,7 +109,7 @@ func (p *sweepPass) sweepEntries(ctx context.Context, e *epoch, keys []foundKey)
 	invalid, tagsErr := p.checkTags(ctx, tagged)
 	for _, listing := range invalid {
 		op := p.store.newOperation(verbDelete, listing.Key)
-		op.term = conditionTerm(store.IfVersion, listing.Version)
+		op.term, op.isChore = conditionTerm(store.IfVersion, listing.Version), true
 		removals = append(removals, op)
 	}
 	if err := e.runAll(ctx, removals); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/larder/larder/internal/direct"
+	"github.com/larder/larder/internal/entry"
 	"github.com/larder/larder/store"
 )
 
@@ -19,6 +20,9 @@ const maxScriptBytes = 4 << 10
 
 // replyYes says that an operation took effect. One that did not has an empty reply.
 const replyYes = "1"
+
+// replyNoUpload says that a set did not run, since the server had evicted its upload.
+const replyNoUpload = "no upload"
 
 func (s *Store) newOperation(v verb, key store.Key) *operation {
 	return &operation{verb: v, key: s.keys.entry(key), asked: monotonic()}
@@ -56,6 +60,7 @@ func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 		operations[i] = op
 	}
 	s.start(ctx, operations)
+	s.resendEvicted(ctx, operations)
 	for i, op := range operations {
 		w := &writes[i]
 		reply, err := op.wait(ctx)
@@ -65,6 +70,24 @@ func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 		} else {
 			w.Version = 0
 		}
+	}
+}
+
+// resendEvicted replaces each set whose upload was evicted by one that needs none, and
+// starts those. On a full server, the uploads of one batch can evict each other.
+func (s *Store) resendEvicted(ctx context.Context, sets []*operation) {
+	var again []*operation
+	for i, op := range sets {
+		if op.upload == nil {
+			continue
+		}
+		if reply, _ := op.wait(ctx); reply == replyNoUpload {
+			sets[i] = op.withoutUpload()
+			again = append(again, sets[i])
+		}
+	}
+	if len(again) > 0 {
+		s.start(ctx, again)
 	}
 }
 
@@ -106,6 +129,7 @@ func (s *Store) Delete(ctx context.Context, keys ...store.Key) error {
 	operations := make([]*operation, len(keys))
 	for i, key := range keys {
 		operations[i] = s.newOperation(verbDelete, key)
+		operations[i].isChore = key == entry.TagKey(key.Scope, entry.AnyTag)
 	}
 	s.start(ctx, operations)
 	// The last error, since the queue of removals may have filled up on the way.
@@ -147,7 +171,7 @@ func (s *Store) Increment(ctx context.Context, key store.Key, by int64, ttl time
 	if err != nil {
 		return 0, fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
 	}
-	op.epoch.sweepIfNeeded(key, true, ttl)
+	op.epoch.sweepIfNeeded(key, true, 0) // an entry that was there keeps its own ttl, whatever this call's is
 	return sum, nil
 }
 
