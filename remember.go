@@ -268,10 +268,6 @@ func (call *loadCall[V]) takeResult(k *pendingKey[V]) (answered bool, err error)
 			// The loading caller decodes too, so that a miss and a hit agree.
 			err = call.plan.Decode(&k.value, r.Value, r.Format, 0)
 		}
-		if err != nil && own && isV {
-			call.c.report(call.request.Op, k.storeKey(call.c), err) // its Codec cannot read what it wrote
-			k.value, err = *original, nil
-		}
 		k.found = err == nil
 		if own {
 			return true, call.c.fail(call.request.Op, k.name, err)
@@ -399,6 +395,9 @@ func (call *loadCall[V]) encode(v *V, r *load.Result, buffer *[]byte) {
 	if r.Err == nil {
 		*buffer, r.Format, r.Err = call.plan.Append((*buffer)[:0], v)
 		r.Value = *buffer
+	}
+	if r.Err == nil && call.plan.HasCodec() {
+		r.Err = call.plan.Decode(new(V), r.Value, r.Format, 0) // or a value that nobody can read would replace a good one
 	}
 	r.Outcome = load.Loaded
 	if r.Err != nil {

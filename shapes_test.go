@@ -72,4 +72,7 @@ func TestAValueThatItsCodecCannotReadDoesNotFailItsLoad(t *testing.T) {
 		wantEqual(t, got, map[string]otherShape{"odd": {1}, "even": {2}})
 		wantError(t, reported, errOdd)
 	}
+	_, found, err := larder.Get[otherShape](t.Context(), c, "odd")
+	must(t, err)
+	wantEqual(t, found, false)
 }

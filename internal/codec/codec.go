@@ -66,6 +66,10 @@ func (p *Plan[V]) Shape() uint64 { return p.shape }
 // appended, and so whether a V that was appended can stand in for its decoding.
 func (p *Plan[V]) Verbatim() bool { return p.err == nil && !p.root.mutable && !p.rebuilds }
 
+// HasCodec reports whether part of V goes through a Codec. Append trusts that to
+// read what it writes.
+func (p *Plan[V]) HasCodec() bool { return p.hasCodec }
+
 // Append appends the stored form of *v to dst. Its error wraps ErrUnsupported.
 func (p *Plan[V]) Append(dst []byte, v *V) ([]byte, store.Format, error) {
 	if p.root.leastSize(addressOf(v)) > p.registry.maxSize {

@@ -58,6 +58,9 @@ func (d *decoder) read(b []byte, p *plan, a address, depth int) (rest []byte, er
 	case reflect.String:
 		return d.readString(b, as[string](a))
 	case reflect.Struct:
+		if p.marshalers != nil && msgp.NextType(b) != msgp.MapType {
+			return d.readOther(b, p, a, depth+1)
+		}
 		return d.readStruct(b, p, a, depth+1)
 	case reflect.Interface:
 		*as[any](a), rest, err = d.readAny(b, depth)
@@ -84,7 +87,7 @@ func (d *decoder) readOther(b []byte, p *plan, a address, depth int) (_ []byte, 
 			return d.read(b, p.elem, *as[address](a), depth)
 		}
 		_, err = d.read(payload, p.elem, *as[address](a), depth)
-	case p.kind == kindMarshaled:
+	case p.marshalers != nil:
 		var built address
 		if built, err = p.unmarshal(tag, payload); err == nil {
 			p.assign(a, built)

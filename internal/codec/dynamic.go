@@ -96,6 +96,8 @@ func (d *decoder) fromExtension(tag byte, payload []byte) (v any, err error) {
 		return parseTime(payload)
 	case tagPointer, tagTypedNil:
 		return typedNils[string(payload)], nil
+	case tagZero:
+		return nil, nil
 	case tagText:
 		return string(payload), nil
 	case tagCodec, tagBinary, tagGob:

@@ -170,7 +170,7 @@ func (e *encoder) writeEntry(b []byte, p *plan, key, elem address, depth int) (_
 }
 
 func (e *encoder) writeStruct(b []byte, p *plan, a address, depth int) (_ []byte, err error) {
-	fields := p.fields
+	before, fields := b, p.fields
 	if p.direct < len(fields) {
 		fields = p.stored(p.view(a))
 	}
@@ -185,11 +185,22 @@ func (e *encoder) writeStruct(b []byte, p *plan, a address, depth int) (_ []byte
 			b = append(append(b, fixstr|byte(len(*as[string](a)))), *as[string](a)...)
 		default:
 			if b, err = e.write(b, f.plan, a, depth); err != nil {
-				return nil, at(f.path, err)
+				return p.marshalInstead(before, a, at(f.path, err))
 			}
 		}
 	}
 	return b, nil
+}
+
+// marshalInstead appends a struct whose fields were refused with err, if the cause is what
+// an interface holds and the struct's marshalers rebuild that.
+func (p *plan) marshalInstead(b []byte, a address, err error) ([]byte, error) {
+	if p.marshalers != nil && errors.Is(err, errNeedsType) {
+		if b, refusal := p.appendMarshaled(b, p.view(a), false); refusal == nil {
+			return b, nil
+		}
+	}
+	return nil, err
 }
 
 func (e *encoder) writeAny(b []byte, v any, depth int) ([]byte, error) {
@@ -204,7 +215,7 @@ func (e *encoder) writeAny(b []byte, v any, depth int) ([]byte, error) {
 	}
 	t := e.registry.tree(reflect.TypeOf(v))
 	if t.needsType {
-		return nil, fmt.Errorf("this %T inside an interface would come back as something else; use a concrete type", v)
+		return nil, fmt.Errorf("this %T %w", v, errNeedsType)
 	}
 	defer func(was bool) { e.inAny = was }(e.inAny)
 	e.inAny = true

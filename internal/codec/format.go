@@ -25,6 +25,7 @@ const (
 	tagGob    = 'G'
 	tagText   = 'T'
 	tagJSON   = 'J'
+	tagZero   = 'Z'
 
 	ext8, ext32 = 0xc7, 0xc9 // MessagePack's headers of an extension
 
@@ -48,6 +49,7 @@ var (
 	errMisfit    = errors.New("the stored value is of another type, or out of range")
 	errDamaged   = errors.New("the stored value is damaged")
 	errHiding    = errors.New("the stored value has parts that its JSON would hide or change; read it as its own type")
+	errNeedsType = errors.New("inside an interface would come back as something else; use a concrete type")
 	errKeysMerge = errors.New("two keys of a map would come back as one")
 )
 

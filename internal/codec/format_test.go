@@ -54,7 +54,7 @@ func TestThePackedFormat(t *testing.T) {
 	data := must(os.ReadFile("testdata/packed2.bin"))
 	readsAs(t, Raw{data, store.Packed}, fixture())
 	readsAs(t, fixture(), Raw{data, store.Packed})
-	equal(t, fmt.Sprintf("%x", For[everything](withMessages).Shape()), "4a75dbab28cb3e17")
+	equal(t, fmt.Sprintf("%x", For[everything](withMessages).Shape()), "a00d5f4fd8090f74")
 
 	for n := range data {
 		wrongType[everything](t, Raw{data[:n], store.Packed})

@@ -36,7 +36,7 @@ func (t *tree) readUnpacked(data []byte, format store.Format, a address) (err er
 	var raw any
 	switch v := t.root.view(a); {
 	case !t.readsJSON && t.root.kind == reflect.String && setRaw(as[string](a), data, format),
-		!t.readsJSON && t.root.kind == kindBytes && t.root.nilable && setRaw(as[[]byte](a), data, format):
+		(!t.readsJSON || format != store.String) && t.root.kind == kindBytes && t.root.nilable && setRaw(as[[]byte](a), data, format):
 		return nil
 	case setRaw(&raw, data, format):
 		// Bytes become base64 in JSON, which only a slice reads back as bytes.

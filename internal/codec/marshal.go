@@ -20,6 +20,10 @@ type marshaler struct {
 	unmarshal func(v any, data []byte) error
 }
 
+// asZero is every type's last pair. It stores a field that was never set, which
+// marshalers seldom give back as it was.
+var asZero = marshaler{tagZero, func(any) ([]byte, error) { return nil, nil }, func(any, []byte) error { return nil }}
+
 // These are encoding/gob's, which is too large to import for them.
 type (
 	gobEncoder interface{ GobEncode() ([]byte, error) }
@@ -66,14 +70,14 @@ func pair[M, U any](t reflect.Type, tag byte, marshal func(M) ([]byte, error), u
 }
 
 func (t *tree) addMarshalers(p *plan) {
-	p.kind, p.hasLen, p.marshalers = kindMarshaled, false, marshalersOf(p.typ)
+	p.kind, p.hasLen, p.marshalers = kindMarshaled, false, append(marshalersOf(p.typ), asZero)
 	if c := t.registry.codec(p.typ); c != nil {
-		p.marshalers = []marshaler{c.marshaler}
+		p.marshalers, t.hasCodec = []marshaler{c.marshaler}, true
 	}
 	// An unmarshaler might accept another type's data, or leave a field that the data lacks zero, and say nothing.
 	identity := fmt.Sprint(p.typ, hashGraph(p.typ, describeExported))
 	p.fingerprint = binary.BigEndian.AppendUint32(nil, uint32(xxh3.HashString(identity)))
-	p.hides = hidesField(p.typ, map[reflect.Type]bool{})
+	p.hides = hasField(p.typ, ignored, map[reflect.Type]bool{})
 	t.opaque = t.opaque || p.mutable
 	t.needsType, t.hiding = true, true
 }
@@ -96,10 +100,10 @@ func (p *plan) appendMarshaled(b []byte, v reflect.Value, inKey bool) (_ []byte,
 				return err
 			}
 			back := p.view(built)
-			if inKey && p.mutable && !v.Equal(back) {
-				return fmt.Errorf("this %v holds a pointer, and would not be the same key when it came back; use its text as the key", p.typ)
+			if inKey && !v.Equal(back) {
+				return fmt.Errorf("this %v would not be the same key when it came back; use its text as the key", p.typ)
 			}
-			if !p.hides && reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, new(visited)) {
+			if !p.hides && reflect.DeepEqual(v.Addr().Interface(), back.Addr().Interface()) || same(v, back, false, comparisons{}) {
 				return nil
 			}
 			return fmt.Errorf(`the marshalers of %v do not give back what they were given, or give back a field tagged larder:"-"; `+

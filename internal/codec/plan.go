@@ -92,6 +92,7 @@ type tree struct {
 	opaqueAsJSON bool // It may do so when it is read from JSON.
 	readsJSON    bool // It has an unmarshaler that the JSON library would call.
 	hiding       bool // It has a field that JSON leaves out, or a part that goes by marshalers in JSON or here.
+	hasCodec     bool
 	keysMayMerge bool // Two keys of a map may come back as one.
 	rebuilds     bool // It has a time, marshalers or a field that is left out.
 	needsType    bool // It cannot be rebuilt inside an interface.
@@ -141,7 +142,7 @@ func (t *tree) plan(typ reflect.Type) *plan {
 	}
 	if typ != timeType && typ != numberType && (writesJSON(typ) || p.kind == kindTime) {
 		t.needsType = true
-		t.hiding = t.hiding || p.kind != kindRaw && p.kind != kindTime
+		t.hiding = t.hiding || p.kind != kindRaw && writesJSON(typ)
 	}
 	return p
 }
@@ -151,6 +152,10 @@ func (t *tree) addParts(p *plan) {
 	case reflect.Struct:
 		t.addFields(p)
 		t.needsType = true
+		if len(marshalersOf(typ)) > 0 && hasField(typ, holdsInterface, map[reflect.Type]bool{}) {
+			t.addMarshalers(p) // for the values that an interface cannot hold
+			p.kind = reflect.Struct
+		}
 	case reflect.Pointer:
 		p.elem, t.needsType = t.plan(typ.Elem()), true
 	case reflect.Complex64:
@@ -164,6 +169,7 @@ func (t *tree) addParts(p *plan) {
 		p.elem = t.plan(typ.Elem())
 		if typ.Elem() == byteType {
 			p.kind = kindBytes
+			t.needsType = t.needsType || typ.Name() != "" // such as a public key, which is useless as a []byte
 		}
 		p.flatSlice = p.nilable && !p.elem.mutable
 	case reflect.Map:
@@ -229,6 +235,14 @@ func (r *Registry) faultInParts(t reflect.Type, seen map[reflect.Type]bool) erro
 		return fmt.Errorf(`a %v cannot be stored; tag the field larder:"-"`, t.Kind())
 	}
 	return nil
+}
+
+func holdsInterface(f reflect.StructField) bool {
+	t := f.Type
+	for i := 0; i < maxDepth && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map); i++ {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Interface
 }
 
 func isTime(t reflect.Type) bool { return t.Kind() == reflect.Struct && t.ConvertibleTo(timeType) }

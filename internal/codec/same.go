@@ -7,20 +7,27 @@ import (
 	"time"
 )
 
+// comparisons holds the result for each pair of references, since in a linked
+// structure very many paths lead to each.
+type comparisons map[[2]reference]bool
+
 // same reports whether b, which marshalers gave back for a, means the same. Both
 // are addressable. A marshaler may change how private state is laid out: a nil map
 // for an empty one, or one form of a number for another.
 //
 // Only a number's own comparison is believed, since entities compare by their ids.
-func same(a, b reflect.Value, private bool, seen *visited) bool {
+func same(a, b reflect.Value, private bool, seen comparisons) (equal bool) {
 	if !private && nilable(a.Kind()) && a.IsNil() != b.IsNil() {
 		return false
 	}
 	a, b = exposed(a), exposed(b)
-	if !seen.add(a) {
-		return true
+	if pair := [2]reference{referenceOf(a), referenceOf(b)}; pair[0].typ != nil {
+		if equal, known := seen[pair]; known {
+			return equal
+		}
+		seen[pair] = true // until it is shown otherwise, which ends a cycle
+		defer func() { seen[pair] = equal }()
 	}
-	defer seen.remove(a)
 	switch a.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		if a.IsNil() || b.IsNil() || a.Kind() == reflect.Pointer && a.Equal(b) {
@@ -36,7 +43,7 @@ func same(a, b reflect.Value, private bool, seen *visited) bool {
 		if a.Type().Elem() == byteType {
 			return string(a.Bytes()) == string(b.Bytes())
 		}
-		equal := a.Len() == b.Len()
+		equal = a.Len() == b.Len()
 		for i := 0; equal && i < a.Len(); i++ {
 			equal = same(a.Index(i), b.Index(i), private, seen)
 		}
@@ -54,7 +61,7 @@ func same(a, b reflect.Value, private bool, seen *visited) bool {
 	return a.Equal(b) || a.CanFloat() && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 }
 
-func sameFields(a, b reflect.Value, private bool, seen *visited) bool {
+func sameFields(a, b reflect.Value, private bool, seen comparisons) bool {
 	for i := range a.NumField() {
 		switch f := a.Type().Field(i); {
 		case f.IsExported() && ignored(f) && !a.Field(i).IsZero() && !b.Field(i).IsZero():
@@ -69,18 +76,18 @@ func sameFields(a, b reflect.Value, private bool, seen *visited) bool {
 	return true
 }
 
-// hidesField reports whether t holds an exported field that is to be left out.
-func hidesField(t reflect.Type, seen map[reflect.Type]bool) bool {
+// hasField reports whether t holds, at any depth, a field that matches.
+func hasField(t reflect.Type, matches func(reflect.StructField) bool, seen map[reflect.Type]bool) bool {
 	if seen[t] {
 		return false
 	}
 	seen[t] = true
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return hidesField(t.Elem(), seen)
+		return hasField(t.Elem(), matches, seen)
 	case reflect.Struct:
 		return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
-			return f.IsExported() && ignored(f) || hidesField(f.Type, seen)
+			return f.IsExported() && matches(f) || hasField(f.Type, matches, seen)
 		})
 	}
 	return false
