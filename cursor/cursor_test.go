@@ -218,3 +218,13 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestTimeKeepsItsInstantInAZoneWhoseOffsetHasSeconds(t *testing.T) {
+	c := newCodec(t, appKey, cursor.Options{})
+	monrovia := time.FixedZone("MMT", -(44*60 + 30)) // until 1972
+	want := position{At: time.Date(1970, 1, 1, 0, 0, 0, 1, monrovia)}
+	var got position
+	if err := c.Decode("orders", encode(t, c, want), &got); err != nil || !got.At.Equal(want.At) {
+		t.Errorf("got %v, %v; want %v", got.At.UTC(), err, want.At.UTC())
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,6 +16,7 @@ var jsonOptions = json.JoinOptions(
 	jsonv1.FormatDurationAsNano(true),
 	// A field renamed by a deploy would otherwise read as zero and restart the walk.
 	json.RejectUnknownMembers(true),
+	json.WithMarshalers(json.MarshalToFunc(keepInstant)),
 	json.WithUnmarshalers(json.UnmarshalFromFunc(keepIntegers)),
 )
 
@@ -33,8 +35,10 @@ func (c *Codec) Encode(purpose string, position any) (string, error) {
 
 // Decode stores the position of a token in the value that into points to.
 // Times keep their nanoseconds, and whole numbers inside an interface are
-// int64. A token that is altered, expired, or issued for another purpose or
-// another shape of position gets ErrInvalid.
+// int64. A token that is altered, expired, or issued for another purpose gets
+// ErrInvalid, as does one with a field that into lacks or has with another type.
+// A field that the token lacks is left as it is, so change the purpose when you
+// add a field to the position.
 func (c *Codec) Decode(purpose, token string, into any) error {
 	if v := reflect.ValueOf(into); v.Kind() != reflect.Pointer || v.IsNil() {
 		return fmt.Errorf("cursor: Decode needs a non-nil pointer, got %T", into)
@@ -50,6 +54,15 @@ func (c *Codec) Decode(purpose, token string, into any) error {
 		return fmt.Errorf("%w: holds another kind of position", ErrInvalid)
 	}
 	return nil
+}
+
+// keepInstant writes a time in UTC if its zone's offset has seconds, as most did
+// before standard time. RFC 3339 drops them, which would move the instant.
+func keepInstant(enc *jsontext.Encoder, t time.Time) error {
+	if _, offset := t.Zone(); offset%60 == 0 {
+		return errors.ErrUnsupported
+	}
+	return json.MarshalEncode(enc, t.UTC())
 }
 
 // keepIntegers stops an id above 2^53 from being rounded to a float64.
