@@ -224,3 +224,59 @@ func TestGORMDryRunCanBeGivenToFetch(t *testing.T) {
 		wantItems(t, must(keyset.Fetch(ctx, stmt.ConnPool, byTitle, keyset.Request{}, scanID(2), stmt.SQL.String(), stmt.Vars...)), 5, 1)
 	})
 }
+
+func TestGORMScopesAndCallbacksCanRunQueriesOfTheirOwn(t *testing.T) {
+	onEachGORM(t, func(t *testing.T, _ database, orm *gorm.DB, byTitle *keyset.List) {
+		hideBlocked := func(db *gorm.DB) *gorm.DB {
+			var blocked []int64
+			must(0, db.Session(&gorm.Session{NewDB: true}).Table("authors").Where("name = 'odd'").Pluck("id", &blocked).Error)
+			for _, id := range blocked {
+				db = db.Where("author_id <> ?", id)
+			}
+			return db
+		}
+		nested := func(db *gorm.DB) *gorm.DB {
+			return db.Scopes(hideBlocked, func(db *gorm.DB) *gorm.DB { return db.WithContext(ctx) })
+		}
+		find := func(query *gorm.DB) []Post {
+			return must(keysetgorm.Find[Post](query, byTitle, keyset.Request{})).Items
+		}
+		wantPosts(t, find(orm.Scopes(hideBlocked)), 4, 2)
+		wantPosts(t, find(orm.Scopes(nested)), 4, 2)
+		must(0, orm.Callback().Query().Before("gorm:query").Register("filter", func(db *gorm.DB) {
+			if db.Statement.Table == "posts" {
+				hideBlocked(db)
+			}
+		}))
+		wantPosts(t, find(orm), 4, 2)
+	})
+}
+
+func TestGORMCallbacksSeeTheRowsOfARawSubqueryAndAfterNestedScopes(t *testing.T) {
+	onEachGORM(t, func(t *testing.T, _ database, orm *gorm.DB, byTitle *keyset.List) {
+		must(0, orm.Callback().Query().After("gorm:query").Register("mask", func(db *gorm.DB) {
+			if posts, ok := db.Statement.Dest.(*[]Post); ok && len(*posts) > 0 {
+				(*posts)[0].Title = "***"
+			}
+		}))
+		session := func(db *gorm.DB) *gorm.DB { return db.WithContext(ctx) }
+		for name, query := range map[string]*gorm.DB{
+			"raw subquery": orm.Table("(?) AS posts", orm.Raw("SELECT * FROM posts WHERE id > ?", 1)),
+			"nested scope": orm.Scopes(func(db *gorm.DB) *gorm.DB { return db.Scopes(session) }),
+		} {
+			if got := must(keysetgorm.Find[Post](query, byTitle, keyset.Request{})).Items[0]; got.Title != "***" {
+				t.Errorf("%s: got %+v", name, got)
+			}
+		}
+	})
+}
+
+func TestGORMPluginThatWritesItsOwnSQLIsAnError(t *testing.T) {
+	onEachGORM(t, func(t *testing.T, _ database, orm *gorm.DB, byTitle *keyset.List) {
+		must(0, orm.Callback().Query().Before("gorm:query").Register("rewrite", func(db *gorm.DB) {
+			db.Statement.SQL.WriteString("SELECT id, title FROM posts")
+		}))
+		_, err := keysetgorm.Find[map[string]any](orm.Table("posts"), byTitle, keyset.Request{})
+		wantError(t, err, "plugin", "keyset.Fetch")
+	})
+}

@@ -2,6 +2,8 @@
 package keysetgorm
 
 import (
+	"errors"
+	"reflect"
 	"slices"
 
 	"gorm.io/gorm"
@@ -17,11 +19,15 @@ import (
 // The list's columns are output columns of the query, such as "created_at".
 // Leave Order, Limit and Offset to the list.
 func Find[T any](db *gorm.DB, l *keyset.List, r keyset.Request) (keyset.Page[T], error) {
-	// GORM has no way to wrap the SELECT that it writes. So it makes a dry run,
-	// and the finder runs the page's statement at the moment when the SELECT is
-	// complete. Callbacks and the logger then see the real statement and rows.
+	// GORM has no way to wrap the SELECT that it writes. So the finder runs the
+	// page's statement at the moment when the SELECT is complete, and makes the
+	// rest a dry run. Callbacks and the logger then see the real statement and
+	// rows. Until that moment, scopes and callbacks can run queries of their own.
 	f := &finder[T]{list: l, request: r}
-	tx := db.Session(&gorm.Session{DryRun: true}).Scopes(f.addClause).Find(&f.page.Items)
+	tx := db.Session(&gorm.Session{}).Scopes(f.addClause).Find(&f.page.Items)
+	if tx.Error == nil && !tx.DryRun {
+		return keyset.Page[T]{}, errors.New("keysetgorm: a plugin wrote and ran the SQL itself; give the SQL and Vars of a dry run to keyset.Fetch")
+	}
 	if !f.ran {
 		f.Build(tx.Statement) // A Raw query has no clauses to build.
 	}
@@ -43,10 +49,22 @@ const clauseName = "keyset"
 
 // addClause makes f the last clause of the statement.
 func (f *finder[T]) addClause(db *gorm.DB) *gorm.DB {
-	db = db.Clauses() // The statement must be this call's own, if a scope returned a session.
+	if hasPendingScopes(db.Statement) {
+		return db.Scopes(f.addClause) // A session that one of them makes would drop BuildClauses.
+	}
+	// The settings and the statement must be this call's own, whatever a scope returned.
+	isRaw := db.Statement.SQL.Len() > 0
+	db = db.Session(&gorm.Session{DryRun: isRaw}).Clauses()
 	db.Statement.Clauses[clauseName] = clause.Clause{Expression: f}
 	db.Statement.BuildClauses = append(slices.Clone(db.Callback().Query().Clauses), clauseName)
 	return db
+}
+
+// hasPendingScopes reports whether a scope has added others, which are yet to
+// run. GORM does not export them.
+func hasPendingScopes(stmt *gorm.Statement) bool {
+	scopes := reflect.ValueOf(stmt).Elem().FieldByName("scopes")
+	return scopes.Kind() == reflect.Slice && scopes.Len() > 0
 }
 
 // Build implements clause.Expression.
