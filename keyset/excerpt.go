@@ -102,14 +102,31 @@ func digest(data []byte) int64 {
 // lookUpWholeValue is an expression for the value that column i's excerpt was
 // cut from, or else for its prefix.
 func (w *sqlWriter) lookUpWholeValue(i int) string {
-	lookup := "(SELECT " + w.column(i) + w.from() + w.ties(func(j int) bool { return !w.key[j].isExcerpt() })
+	lookup := "(SELECT " + w.column(i) + w.from() + w.ties(w.isWhole)
 	if w.key[i].kind == kindDigest {
 		return lookup + " LIMIT 1)"
 	}
 	return "COALESCE(" + lookup + " AND " + w.hasPrefix(i) + " LIMIT 1), " + w.placeholder(i) + ")"
 }
 
+// lookupMatches is an expression for how many rows the lookup of column i could
+// take its value from. It is at most 1 if the unique column is unique on its own.
+func (w *sqlWriter) lookupMatches(i int) string {
+	count := "(SELECT COUNT(*)" + w.from() + w.ties(w.isWhole)
+	if w.key[i].kind == kindDigest {
+		return count + ")"
+	}
+	return count + " AND " + w.hasPrefix(i) + ")"
+}
+
+func (w *sqlWriter) isWhole(i int) bool { return !w.key[i].isExcerpt() }
+
 func (w *sqlWriter) hasPrefix(i int) string {
+	if w.dialect == SQLite && w.key[i].kind == kindTextExcerpt {
+		// SQLite's text can hold a NUL or invalid UTF-8, where SUBSTR counts otherwise than Go.
+		prefix := "CAST(" + w.placeholder(i) + " AS BLOB)"
+		return "SUBSTR(CAST(" + w.column(i) + " AS BLOB), 1, LENGTH(" + prefix + ")) = " + prefix
+	}
 	return w.leftPart(i, prefixLength) + " = " + w.placeholder(i)
 }
 

@@ -117,8 +117,10 @@ func runPage[T any](request *pageRequest, run runFunc, scan func(Row) (T, error)
 			care.sortLength = longSortLength
 		case err == nil && retry != nil:
 			care = retry.with
+		case err != nil:
+			return result, request.explainUnreadableText(err)
 		default:
-			return result, err
+			return result, nil
 		}
 	}
 }

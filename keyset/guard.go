@@ -33,6 +33,7 @@ type auditColumns struct {
 	present   int // NULL in the one row of an empty page
 	matches   int // how many rows equal the cursor
 	near      int // see nearPrefix; 0 if the cursor has no excerpt
+	lookups   int // see lookupMatches; 0 likewise
 	witnesses []witnessColumn
 }
 
@@ -71,6 +72,7 @@ func (w *sqlWriter) auditedPage() string {
 		if v.isExcerpt() {
 			// If no row is near the prefix, the later columns decide nothing.
 			st.audit.near = add(w.nearPrefix(i))
+			st.audit.lookups = add(w.lookupMatches(i))
 			break
 		}
 		if !mayBeInexact(v) {
@@ -164,9 +166,15 @@ func (q *Query) checkFindings(row *keyedRow) error {
 	if audit.near == 0 || row.cells[audit.near].isNull {
 		return nil
 	}
-	if last := len(key) - 1; key[last].isExcerpt() {
+	last := len(key) - 1
+	if key[last].isExcerpt() {
 		return fmt.Errorf("keyset: unique column %q has values that are too long for a cursor and start alike; "+
 			"end the order in a short unique column", l.order[last].name)
+	}
+	if lookups, ok := row.cells[audit.lookups].src.(int64); ok && lookups > 1 {
+		long := l.order[slices.IndexFunc(key, value.isExcerpt)]
+		return fmt.Errorf("keyset: sort column %q has values that are too long for a cursor, and %q does not tell their rows apart; "+
+			"end the order in a column that is unique on its own", long.name, l.order[last].name)
 	}
 	return errBoundaryGone
 }

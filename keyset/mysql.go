@@ -48,6 +48,9 @@ func cursorSizes(request *pageRequest) []int {
 // checkSortLength returns an error if the server may have put this row and the
 // one before it in the wrong order.
 func (r *keyedRow) checkSortLength() error {
+	if err := r.checkCollations(); err != nil {
+		return err
+	}
 	care := r.query.precautions
 	for i, previous := range r.previousSizes {
 		size := r.cells[i].size()
@@ -84,10 +87,17 @@ func (w *sqlWriter) withMySQLSettings(selection string) string {
 	if settings != nil {
 		mariadb = "/*M! SET STATEMENT " + strings.Join(settings, ", ") + " FOR */ "
 	}
+	var switches []string
 	if slices.ContainsFunc(w.key, mayBeRounded) {
 		// A condition that MySQL pushes into a grouped subquery sees an AVG
 		// before it is rounded to the value that is sorted and returned.
-		settings = append(settings, "optimizer_switch='derived_condition_pushdown=off'")
+		switches = append(switches, "derived_condition_pushdown=off")
+	}
+	if w.source.joinsConstant {
+		switches = append(switches, "derived_merge=off")
+	}
+	if switches != nil {
+		settings = append(settings, "optimizer_switch='"+strings.Join(switches, ",")+"'")
 	}
 	if settings != nil {
 		hints = " /*+ SET_VAR(" + strings.Join(settings, ") SET_VAR(") + ") */"
@@ -155,9 +165,8 @@ func (w *sqlWriter) mysqlTypedUnion(branches [][]span) string {
 		w.orderBy(w.pageOrder()) + w.limitClause()
 }
 
-// mysqlKinds returns how to bind each sort value. They all arrive as text, and
-// MySQL compares text with a number as two doubles.
-func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
+// mysqlTypeNames returns the name of each sort column's type.
+func mysqlTypeNames(rows Rows, order []Column) ([]string, error) {
 	typed, ok := rows.(interface {
 		ColumnTypes() ([]*sql.ColumnType, error)
 	})
@@ -172,13 +181,23 @@ func mysqlKinds(rows Rows, order []Column) ([]kind, error) {
 	for i, t := range types {
 		columns[i] = t.Name()
 	}
-	kinds := make([]kind, len(order))
+	typeNames := make([]string, len(order))
 	for i, c := range order {
 		column := MySQL.findColumn(columns, c.name)
 		if column < 0 {
 			return nil, fmt.Errorf("keyset: sort column %q is not an output column of the query; select it", c.name)
 		}
-		switch typeName := strings.TrimPrefix(types[column].DatabaseTypeName(), "UNSIGNED "); typeName {
+		typeNames[i] = strings.TrimPrefix(types[column].DatabaseTypeName(), "UNSIGNED ")
+	}
+	return typeNames, nil
+}
+
+// mysqlKinds returns how to bind each sort value. They all arrive as text, and
+// MySQL compares text with a number as two doubles.
+func mysqlKinds(typeNames []string, order []Column) ([]kind, error) {
+	kinds := make([]kind, len(order))
+	for i, c := range order {
+		switch typeName := typeNames[i]; typeName {
 		case "TINYINT", "SMALLINT", "MEDIUMINT", "INT", "BIGINT", "YEAR":
 			kinds[i] = kindInt
 		case "DOUBLE":

@@ -2,6 +2,8 @@ package keyset
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +63,27 @@ func postgresValue(buffer []byte, src, text any) (value, error) {
 		v.kind = kindText
 	}
 	return v, err
+}
+
+// explainUnreadableText adds a remedy to the errors that PostgreSQL gives when
+// it cannot compare a column with text that stands for one of its values.
+func (r *pageRequest) explainUnreadableText(err error) error {
+	const notSupported, noOperator, invalidText = "0A000", "42883", "22P02"
+	var failure interface{ SQLState() string }
+	if !errors.As(err, &failure) || !slices.Contains([]string{notSupported, noOperator, invalidText}, failure.SQLState()) {
+		return err
+	}
+	var suspects []string
+	for i, v := range r.from.key {
+		if v.kind == kindText || v.kind == kindDigest {
+			suspects = append(suspects, r.list.order[i].name)
+		}
+	}
+	if suspects == nil {
+		return err
+	}
+	return fmt.Errorf("%w; if one of the sort columns %q is a composite, a domain over an enum or a reg type, "+
+		"sort by its fields or by a cast to its base type", err, suspects)
 }
 
 func isUUIDOrInfinity(text []byte) bool {

@@ -43,8 +43,11 @@ type keyedRow struct {
 	mapper  any  // what Struct keeps from row to row
 
 	// These are for MySQL only.
-	kinds         []kind // what each sort value's text stands for
-	previousSizes []int  // of the sort values of the previous item, or of the cursor
+	typeNames     []string // of the sort columns
+	kinds         []kind   // what each sort value's text stands for
+	previousSizes []int    // of the sort values of the previous item, or of the cursor
+
+	collationsChecked bool
 }
 
 func newKeyedRow(q *Query, rows Rows) *keyedRow {
@@ -80,7 +83,11 @@ func (r *keyedRow) next() (bool, error) {
 func (r *keyedRow) describe() error {
 	if r.list.dialect == MySQL {
 		var err error
-		r.kinds, err = mysqlKinds(r.rows, r.list.order)
+		r.typeNames, err = mysqlTypeNames(r.rows, r.list.order)
+		if err != nil {
+			return err
+		}
+		r.kinds, err = mysqlKinds(r.typeNames, r.list.order)
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,8 @@ type source struct {
 	body  string
 	lock  string       // its FOR UPDATE or like clause, if it has one
 	plain *plainSelect // nil unless it is one
+
+	joinsConstant bool // see mayJoinConstant
 }
 
 func (s source) text() string { return s.body + s.lock }
@@ -42,10 +44,11 @@ func parseSource(query string, d Dialect) (source, error) {
 	if closed {
 		text += strings.ReplaceAll(query[end:], ";", "")
 	}
+	s := source{body: text + "\n", joinsConstant: d == MySQL && mayJoinConstant(query, tokens, outer)}
 	if start := lockStart(outer, d); start >= 0 {
-		return source{body: text[:start] + "\n", lock: text[start:] + "\n"}, nil
+		s.body, s.lock = text[:start]+"\n", text[start:]+"\n"
+		return s, nil
 	}
-	s := source{body: text + "\n"}
 	if d == MySQL {
 		s.plain = parsePlainSelect(s.body, tokens)
 	}
@@ -129,4 +132,23 @@ func lockStart(outer tokenList, d Dialect) int {
 		return t.start
 	}
 	return -1
+}
+
+// mayJoinConstant reports whether the query has an outer join, and a subquery
+// that selects a literal, as in LEFT JOIN (SELECT id, 1 AS pinned ...). If MySQL
+// merges such a query into the page's, it forgets that the join can make the
+// literal NULL, and drops it from the page's WHERE and ORDER BY.
+func mayJoinConstant(query string, tokens, outer tokenList) bool {
+	var hasOuterJoin, hasLiteral bool
+	for i, t := range tokens {
+		if tokens.has(i, "LEFT", "RIGHT") && tokens.has(i+1, "JOIN", "OUTER") {
+			hasOuterJoin = true
+		}
+		isLiteral := strings.IndexByte(`0123456789'"?-`, query[t.start]) >= 0 || tokens.has(i, "TRUE", "FALSE")
+		hasAlias := tokens.has(i-1, "SELECT", ",") && !tokens.has(i+1, "FROM", ",", ")")
+		if isLiteral && hasAlias && !slices.Contains(outer, t) {
+			hasLiteral = true
+		}
+	}
+	return hasOuterJoin && hasLiteral
 }

@@ -44,7 +44,9 @@ func (w *sqlWriter) statement() *statement {
 	if w.dialect == Postgres {
 		w.addTextColumns()
 	}
-	if w.dialect != MySQL {
+	if w.dialect == MySQL {
+		w.addCollationColumns()
+	} else {
 		w.passEachArgumentOnce()
 	}
 	w.chooseGuard()
@@ -164,6 +166,11 @@ func (w *sqlWriter) selectList() string {
 			list += ", " + postgresText(w.column(i)) + " AS larder_text" + strconv.Itoa(i)
 		}
 	}
+	for i, cell := range w.result.collations {
+		if cell != 0 {
+			list += ", " + mysqlCollation(w.column(i)) + " AS larder_collation" + strconv.Itoa(i)
+		}
+	}
 	if w.result.audit != nil {
 		list += ", 1 AS larder_present"
 	}
@@ -245,6 +252,10 @@ func (w *sqlWriter) test(s span) string {
 	case isNull:
 		return w.nullTest(s.tied)
 	case notNull:
+		if w.dialect == Postgres {
+			// A composite value with a NULL field is neither IS NULL nor IS NOT NULL.
+			return "NOT " + w.nullTest(s.tied)
+		}
 		return w.column(s.tied) + " IS NOT NULL"
 	default:
 		return w.comparison(s.tied, s.tied+s.width)

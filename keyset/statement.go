@@ -17,14 +17,17 @@ type statementKey struct {
 // statement is the SQL for all the pages that share a statementKey.
 //
 // Besides the user's columns, each row has cells that only this package reads:
-// the sort values, and then those that texts and audit describe. A cell is a
-// hidden column after the user's, unless it is a sort value that is read in place.
+// the sort values, and then those that texts, collations and audit describe. A
+// cell is a hidden column after the user's, unless it is a sort value that is
+// read in place.
 type statement struct {
 	sql     string
 	params  []int // for each argument, an index into the query's arguments followed by the sort values
 	cells   int
 	inPlace []bool // for each sort column; see keyedRow
 	texts   []int  // for each sort column, the cell with its text, or 0; see postgres.go
+
+	collations []int // for each sort column, the cell with its collation, or 0; see collation.go
 
 	measuresRows     bool          // a value that is read in place may be too long for MySQL to sort
 	startsAtBoundary bool          // the row that the cursor points at is expected first

@@ -88,7 +88,11 @@ func (m *structMapper[T]) fieldPointer(path []int) any {
 		}
 		v = v.Field(index)
 	}
-	return v.Addr().Interface()
+	dest := v.Addr().Interface()
+	if raw, ok := dest.(*sql.RawBytes); ok {
+		return (*[]byte)(raw) // The item outlives the row, so it needs a copy.
+	}
+	return dest
 }
 
 // structField is a field that a column can go to.

@@ -114,3 +114,24 @@ func TestLongValuesLeaveRoomForBothLinks(t *testing.T) {
 		}
 	}
 }
+
+func TestLongValuesThatStartAlikeNeedAColumnThatIsUniqueOnItsOwn(t *testing.T) {
+	onEach(t, alsoThroughBuild(databases...), func(_ *testing.T, db database) {
+		long := noise(1, 3100, letters)
+		db.fill(db.longText(), quoted(long+"b", long+"a", long+"c")...)
+		l := db.table(keyset.Asc("v"), keyset.Asc("version").Unique())
+		l.query, l.columns = "SELECT id, v, id * 0 AS version FROM t", 3
+		l.refuses(1, `"v"`, `"version"`, "unique on its own")
+		l.list = db.list(keyset.Asc("v"), keyset.Asc("version"), byID)
+		l.yields([]int64{2, 1, 3})
+	})
+}
+
+func TestLongSQLiteTextWithAnyBytesAppearsOnce(t *testing.T) {
+	db := open(t, sqlite)
+	for _, odd := range []string{"00", "e9a0"} {
+		long := "CAST(x'62" + odd + "' AS TEXT) || '" + noise(1, 3100, letters) + "'"
+		db.fill("TEXT", "'a'", long, "'c'", long)
+		db.table(keyset.Asc("v"), byID).yields([]int64{1, 2, 4, 3})
+	}
+}

@@ -287,3 +287,28 @@ func TestRowsThatMoveWhileAPageWaitsForTheirLocksDoNotMoveItsCursor(t *testing.T
 		t.Errorf("got %v, %v", got, err)
 	}
 }
+
+func TestSQLiteFullTextSearchPagesByItsScore(t *testing.T) {
+	db := open(t, sqlite)
+	db.exec("CREATE VIRTUAL TABLE t USING fts5(body)")
+	db.exec("INSERT INTO t VALUES ('apple pie'), ('apple apple'), ('pear'), ('apple pie')")
+	l := db.table(keyset.Asc("score"), byID)
+	l.query = "SELECT rowid AS id, bm25(t) AS score FROM t WHERE t MATCH 'apple'"
+	l.matches("rank, id")
+}
+
+func TestConstantFromAnOuterJoinSortsByItsNulls(t *testing.T) {
+	onEach(t, alsoThroughBuild(databases...), func(_ *testing.T, db database) {
+		db.fill("INT", "0", "0", "7", "7")
+		l := db.table(keyset.Desc("pinned").NullsLast(), byID)
+		for _, query := range []string{
+			"SELECT id, pinned FROM t LEFT JOIN (SELECT id AS pin, 1 AS pinned FROM t WHERE v = 7) AS pins ON pin = id",
+			"WITH pins AS (SELECT 'yes' pinned, id AS pin FROM t WHERE v = 7) SELECT id, pinned FROM pins RIGHT OUTER JOIN t ON pin = id",
+			"SELECT id, COALESCE(pinned, 0) AS pinned FROM t LEFT JOIN (SELECT id AS pin, 0.5 AS pinned FROM t WHERE v = 7) AS pins ON pin = id",
+			"SELECT id, pin IS NOT NULL AS pinned FROM t LEFT JOIN (SELECT id AS pin FROM t WHERE v = 7) AS pins ON pin = id",
+		} {
+			l.query = query
+			l.yields([]int64{3, 4, 1, 2})
+		}
+	})
+}

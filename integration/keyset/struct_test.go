@@ -65,3 +65,17 @@ func TestStructNamesAColumnThatItCannotPlace(t *testing.T) {
 	wantError(t, structError[int](db, ""), "not a struct")
 	wantError(t, structError[article](open(t, sqlite.throughBuild()), ""), "Columns method")
 }
+
+func TestStructCopiesRawBytes(t *testing.T) {
+	type row struct {
+		ID int64
+		V  sql.RawBytes
+	}
+	onEachDatabase(t, func(t *testing.T, db database) {
+		db.fill("VARCHAR(9)", "'a'", "'b'")
+		want := []row{{1, sql.RawBytes("a")}, {2, sql.RawBytes("b")}}
+		if got := must(fetch(db, db.list(byID), keyset.Request{}, keyset.Struct[row], "SELECT id, v FROM t")).Items; !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}

@@ -253,3 +253,62 @@ func TestTimeAndIDCursorIsAtMost100Characters(t *testing.T) {
 		}
 	})
 }
+
+func TestCollationThatWeighsAccentsAndCaseApartKeepsEveryRow(t *testing.T) {
+	db := open(t, mariadb)
+	values := append(quoted("xB", "xb", "xá", "xA", "xa"), "NULL")
+	for collation, want := range map[string][]int64{
+		"utf8mb4_uca1400_as_cs":       {5, 4, 3, 2, 1, 6},
+		"utf8mb4_uca1400_nopad_as_ci": {4, 5, 3, 1, 2, 6},
+		"utf8mb4_uca1400_ai_cs":       {3, 5, 4, 2, 1, 6},
+		"utf8mb4_thai_520_w2":         {4, 5, 3, 1, 2, 6},
+	} {
+		l := db.table(keyset.Asc("v").NullsLast(), byID)
+		for _, columnType := range []string{"VARCHAR(9)", "VARCHAR(1000)", "VARCHAR(16000)"} {
+			db.fill(columnType+" COLLATE "+collation, values...)
+			l.walksThrough(want, 1)
+		}
+		db.fill("MEDIUMTEXT COLLATE "+collation, values...)
+		l.refuses(1, `"v"`, collation, "LEFT(v, 500)")
+		l.query = "SELECT id, LEFT(v, 500) AS v FROM t"
+		l.walksThrough(want, 1)
+	}
+}
+
+func TestPostgresTypeThatCannotBeComparedWithItsTextIsRefusedByName(t *testing.T) {
+	onEach(t, []setup{postgres, libpq, nativePgx}, func(_ *testing.T, db database) {
+		db.createTypes()
+		db.exec("CREATE TYPE pair AS (a INT, b INT)")
+		db.exec("CREATE DOMAIN feeling AS mood")
+		for columnType, c := range map[string]struct{ values, remedy string }{
+			"pair":     {"(2,1) (1,1) (3,1)", "(v).a"},
+			"feeling":  {"ok sad happy", "v::mood"},
+			"regclass": {"pg_proc pg_type pg_class", "v::oid"},
+		} {
+			db.fill(columnType, quoted(strings.Fields(c.values)...)...)
+			l := db.table(keyset.Asc("v"), byID)
+			l.refuses(1, `["v"]`, "cast")
+			l.query = "SELECT id, " + c.remedy + " AS v FROM t"
+			l.yields([]int64{2, 1, 3})
+		}
+	})
+}
+
+func TestCompositeValueWithANullFieldIsNotLeftOut(t *testing.T) {
+	db := open(t, postgres)
+	db.exec("CREATE TYPE pair AS (a INT, b INT)")
+	db.fill("pair", "'(1,1)'", "'(2,)'", "'(3,1)'")
+	wantItems(t, db.table(keyset.Asc("v"), byID).page("", 5), 1, 2, 3)
+}
+
+func TestCollationThatSortsOtherwiseThanItComparesIsRefusedByName(t *testing.T) {
+	onEach(t, []setup{mariadb, mysql}, func(_ *testing.T, db database) {
+		for _, collation := range []string{"latin7_general_ci", "latin7_general_cs", "latin7_estonian_cs", "cp1250_czech_cs"} {
+			db.fill("VARCHAR(9) COLLATE "+collation, quoted("b", "a ", "a", "a-")...)
+			l := db.table(keyset.Asc("v"), byID)
+			l.refuses(1, `"v"`, collation, "CONVERT(v USING utf8mb4)")
+			l.query = "SELECT id, CONVERT(v USING utf8mb4) AS v FROM t"
+			l.walksLike("2, id", 1)
+		}
+	})
+}
