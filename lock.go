@@ -19,6 +19,7 @@ type Lock struct {
 	cache *Cache
 	key   store.Key
 	token uint64
+	asked time.Time // when the claim that won was made; its grant may have been slow to arrive
 }
 
 // handoff shows the race detector, which cannot see inside a store, that a
@@ -36,7 +37,7 @@ const withLockTTL = 8 * time.Second
 // time, f's context ends with the cause ErrLockLost, and that is returned too.
 func (c *Cache) WithLock(ctx context.Context, name string, f func(ctx context.Context, fence uint64) error) (err error) {
 	const op = "with lock"
-	start, asked := c.startTime(), time.Now()
+	start := c.startTime()
 	l, err := c.acquire(ctx, name, withLockTTL, true)
 	if err != nil {
 		return c.finish(ctx, start, op, name, Done, err)
@@ -51,7 +52,7 @@ func (c *Cache) WithLock(ctx context.Context, name string, f func(ctx context.Co
 		}
 		err = c.observe(ctx, start, op, name, Done, err)
 	}()
-	held = background.WhileRenewing(ctx, asked, withLockTTL, l.extend, ErrLockLost, func(ctx context.Context) {
+	held = background.WhileRenewing(ctx, l.asked, withLockTTL, l.extend, ErrLockLost, func(ctx context.Context) {
 		held = true // in case f panics
 		err = f(ctx, l.token)
 	})
@@ -78,13 +79,14 @@ func (c *Cache) acquire(ctx context.Context, name string, ttl time.Duration, wai
 		return nil, err
 	}
 	for key := c.key(store.Locks, name); ; {
+		asked := time.Now()
 		lease, outcome, err := c.store.Acquire(ctx, key, store.Claim{TTL: ttl})
 		switch {
 		case err != nil:
 			return nil, err
 		case outcome == store.Granted:
 			handoff.Load()
-			return &Lock{cache: c, key: key, token: lease.Token}, nil
+			return &Lock{cache: c, key: key, token: lease.Token, asked: asked}, nil
 		case !wait:
 			return nil, ErrLocked
 		}

@@ -128,3 +128,11 @@ func TestCloseStopsTheFunctionOfWithLock(t *testing.T) {
 		wantError(p, err, larder.ErrLockLost)
 	})
 }
+func TestWithLockRunsAfterALongWaitThoughARenewalFails(t *testing.T) {
+	inPair(t, func(p *pair) {
+		_, err := p.a.Lock(p.ctx, "l", time.Minute)
+		must(p, err)
+		p.faults.fail(store.ErrUnavailable, "Renew")
+		must(p, p.b.WithLock(p.ctx, "l", func(ctx context.Context, _ uint64) error { return context.Cause(ctx) }))
+	})
+}

@@ -48,6 +48,14 @@ func runLocked(r *runner, c *connection, name string, ttl, wait time.Duration) e
 	if err != nil {
 		return r.statusIfInterrupted(err)
 	}
+	if time.Since(asked) > ttl/4 {
+		// The ttl began at some time during the wait. A renewal gives it a known beginning.
+		asked = time.Now()
+		if err := l.Extend(r.ctx, ttl); err != nil {
+			_ = l.Release(r.ctx) // or else it expires
+			return fmt.Errorf("the command was not started: %w", err)
+		}
+	}
 	held := background.WhileRenewing(r.ctx, asked, ttl, l.Extend, larder.ErrLockLost, func(ctx context.Context) {
 		err = r.run(ctx, os.Stdin, os.Stdout, fmt.Sprint("LARDER_FENCE=", l.Fence()))
 	})

@@ -8,20 +8,12 @@ import (
 	"github.com/larder/larder/internal/pause"
 )
 
-// WhileRenewing calls f, and meanwhile calls extend to keep a lock that was asked
-// for at asked, and has just been granted for ttl. If extend returns lost, or fails until the lock is about
-// to expire, f's context ends with the cause lost and held is false.
+// WhileRenewing calls f, and meanwhile calls extend to keep a lock whose ttl began no
+// earlier than asked. If extend returns lost, or fails until the lock is about to
+// expire, f's context ends with the cause lost and held is false.
 //
 // The renewals go on after ctx ends, since f may still be running.
 func WhileRenewing(ctx context.Context, asked time.Time, ttl time.Duration, extend func(context.Context, time.Duration) error, lost error, f func(context.Context)) (held bool) {
-	// The ttl may have begun at any time since the lock was asked for. If that leaves
-	// little of it, a renewal sets a known beginning.
-	if time.Since(asked) > ttl/4 {
-		asked = time.Now()
-		if extend(context.WithoutCancel(ctx), ttl) != nil || time.Since(asked) > ttl/2 {
-			return false
-		}
-	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -31,7 +23,7 @@ func WhileRenewing(ctx context.Context, asked time.Time, ttl time.Duration, exte
 		cancel(lost)
 	}
 	// Most locks are released before their first renewal, and cost only this timer.
-	first := time.AfterFunc(ttl/4, func() {
+	first := time.AfterFunc(ttl/4-time.Since(asked), func() {
 		// The margin lets f hear of the loss before another holder can begin. The
 		// timer fires even if extend hangs.
 		safe := ttl - ttl/8
