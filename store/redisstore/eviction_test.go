@@ -240,3 +240,21 @@ func TestAForeverTagOutlivesTheEntriesThatExpire(t *testing.T) {
 	}
 	holds(t, c, "k", "v")
 }
+
+func TestAServerFullOfWhatMustStayIsNotScannedWithoutRest(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "maxmemory-policy volatile-lru")
+	ctx, c := t.Context(), newCache(t, server.Client(t))
+	for i := range 20 {
+		must(t, larder.Set(ctx, c, strconv.Itoa(i), make([]byte, 500<<10), larder.Forever))
+	}
+	server.Do(t, "config", "set", "maxmemory", "6mb")
+	for end := time.Now().Add(7 * time.Second); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		is(t, larder.Set(ctx, c, "k", "v", time.Hour), larder.ErrFull)
+	}
+	_, stats, _ := strings.Cut(server.Client(t).Info(ctx, "commandstats").Val(), "cmdstat_scan:calls=")
+	calls, _, _ := strings.Cut(stats, ",")
+	if passes, err := strconv.Atoi(calls); err != nil || passes > 3 {
+		t.Errorf("it made %q passes", calls)
+	}
+}

@@ -79,11 +79,15 @@ type operation struct {
 
 func (op *operation) bytes() int { return len(op.key) + len(op.body) + len(op.upload) }
 
-// mustRunOnce reports whether a second run of op could change the key again, or give
-// another answer than the first.
+// mustRunOnce reports whether a second run of op would count again, or would take the
+// first run's work for another caller's: it is an increment, a throttle, or the
+// conditional write of an Add, an Update or a Take.
 func (op *operation) mustRunOnce() bool {
-	isTake := op.verb == verbDelete && strings.HasPrefix(op.term, termVersion)
-	return isTake || op.verb == verbSet || op.verb == verbIncrement || op.verb == verbThrottle
+	switch op.verb {
+	case verbSet, verbDelete:
+		return !op.isChore && (strings.HasPrefix(op.term, termVersion) || strings.HasPrefix(op.term, termAbsent))
+	}
+	return op.verb == verbIncrement || op.verb == verbThrottle
 }
 
 // withoutUpload returns a new operation like op, whose body holds all of its record.

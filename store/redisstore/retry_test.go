@@ -125,6 +125,21 @@ func TestALostRequestIsSentAgainIfTheServerHasEvictedNothingSince(t *testing.T) 
 	holds(t, c, "k", "v")
 }
 
+func TestALostSetIsSentAgainThoughTheServerEvicts(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "maxmemory 4mb", "maxmemory-policy volatile-ttl")
+	proxy := server.Proxy(t)
+	c := newCache(t, proxy.Client(t))
+	set(t, c, "loads the script", "v")
+	proxy.HoldRequests("#changes\x00\x01\x00\x00")
+	failure := make(chan error)
+	go func() { failure <- larder.Set(t.Context(), c, "k", "v", time.Hour) }()
+	proxy.AwaitHeld(t)
+	evictReceipts(server.Client(t))
+	proxy.HangUp()
+	must(t, <-failure)
+}
+
 func TestAResentAddStillWinsAndUndoesNoDelete(t *testing.T) {
 	l := newLossy(t)
 	l.loseReply(func(ctx context.Context) error { return l.other.Delete(ctx, "k") })

@@ -29,8 +29,9 @@ type sweeper struct {
 
 const (
 	// The rest between passes doubles while nothing changes.
-	shortestRest = time.Second
-	longestRest  = 10 * time.Minute
+	shortestRest        = time.Second
+	longestRest         = 10 * time.Minute
+	longestRestWhenFull = time.Minute
 
 	// After each page the sweeper pauses this many times as long as the page took.
 	pagePauseFactor = 4
@@ -98,6 +99,8 @@ func (s *Store) sweepUntilClean() {
 		switch {
 		case err != nil || p == nil:
 			w.wanted.CompareAndSwap(false, wanted) // it is still to do
+		case p.token == 0 && p.removed == 0:
+			pause.For(ctx, min(rest, longestRestWhenFull)) // a full server grants no lease to set the pace
 		case p.watched == 0 && w.stopUnlessWanted():
 			return
 		case wanted || p.removed > 0:

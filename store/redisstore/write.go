@@ -64,6 +64,9 @@ func (s *Store) setMany(ctx context.Context, writes []direct.Write) {
 	for i, op := range operations {
 		w := &writes[i]
 		reply, err := op.wait(ctx)
+		if reply == replyNoUpload { // ctx ended before resendEvicted saw this
+			err = ctx.Err()
+		}
 		w.Err = err
 		if reply == replyYes {
 			op.epoch.sweepIfNeeded(w.Key, w.Pinned, w.TTL)
