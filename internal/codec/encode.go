@@ -195,7 +195,7 @@ func (e *encoder) writeStruct(b []byte, p *plan, a address, depth int) (_ []byte
 // marshalInstead appends a struct whose fields were refused with err, if the cause is what
 // an interface holds and the struct's marshalers rebuild that.
 func (p *plan) marshalInstead(b []byte, a address, err error) ([]byte, error) {
-	if p.marshalers != nil && errors.Is(err, errNeedsType) {
+	if p.marshalers != nil && errors.Is(err, errNeedsType) && !hasCycle(p.view(a), map[reference]bool{}) {
 		if b, refusal := p.appendMarshaled(b, p.view(a), false); refusal == nil {
 			return b, nil
 		}

@@ -3,6 +3,7 @@ package codec
 import (
 	"iter"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -99,6 +100,34 @@ func (s *visited) add(v reflect.Value) bool {
 }
 
 func (s *visited) remove(v reflect.Value) { delete(*s, referenceOf(v)) }
+
+// hasCycle reports whether v's exported parts lead in a circle. onPath has the
+// references that were met, and whether each leads to v.
+func hasCycle(v reflect.Value, onPath map[reference]bool) bool {
+	if ref := referenceOf(v); ref.addr != 0 {
+		if leadsHere, met := onPath[ref]; met {
+			return leadsHere
+		}
+		onPath[ref] = true
+		defer func() { onPath[ref] = false }()
+	}
+	var parts []reflect.Value
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		parts = append(parts, v.Elem())
+	case reflect.Slice, reflect.Array, reflect.Map:
+		for _, elem := range v.Seq2() {
+			parts = append(parts, elem)
+		}
+	case reflect.Struct:
+		for f, value := range v.Fields() {
+			if f.IsExported() || f.Anonymous {
+				parts = append(parts, value)
+			}
+		}
+	}
+	return slices.ContainsFunc(parts, func(part reflect.Value) bool { return hasCycle(part, onPath) })
+}
 
 // addressable returns v, or else a copy of it that has an address.
 func addressable(v reflect.Value) reflect.Value {

@@ -117,3 +117,16 @@ func TestATimeWithMarshalersOfItsOwnIsNotJSONText(t *testing.T) {
 	wrongType[stdjson.RawMessage](t, box[birthday]{})
 	readsAs(t, box[time.Time]{}, stdjson.RawMessage(`{"X":"0001-01-01T00:00:00Z"}`))
 }
+
+// owned has the usual marshalers, which would follow a cycle until the stack overflows.
+type owned struct{ Owner any }
+
+func (o owned) MarshalJSON() ([]byte, error) { return stdjson.Marshal(o.Owner) }
+
+func (o *owned) UnmarshalJSON(text []byte) error { return stdjson.Unmarshal(text, &o.Owner) }
+
+func TestACycleThroughAnInterfaceReachesNoMarshaler(t *testing.T) {
+	self := &owned{}
+	self.Owner = map[string][]*owned{"a": {self}}
+	refused(t, self, "inside an interface")
+}

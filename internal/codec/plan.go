@@ -169,7 +169,7 @@ func (t *tree) addParts(p *plan) {
 		p.elem = t.plan(typ.Elem())
 		if typ.Elem() == byteType {
 			p.kind = kindBytes
-			t.needsType = t.needsType || typ.Name() != "" // such as a public key, which is useless as a []byte
+			t.needsType = t.needsType || p.nilable && typ.Name() != "" // such as a public key, which is useless as a []byte
 		}
 		p.flatSlice = p.nilable && !p.elem.mutable
 	case reflect.Map:
