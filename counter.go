@@ -24,11 +24,15 @@ func (c *Cache) Increment(ctx context.Context, key string, by int64, ttl time.Du
 	return sum, c.finish(ctx, start, op, key, Done, err)
 }
 
-func (c *Cache) increment(ctx context.Context, name string, by int64, ttl time.Duration) (int64, error) {
-	key := c.key(store.Entries, name)
-	sum, err := c.store.Increment(ctx, key, by, ttl, nil)
+func (c *Cache) increment(ctx context.Context, name string, by int64, ttl time.Duration) (sum int64, err error) {
+	if c.table == nil {
+		sum, err = c.store.Increment(ctx, c.key(store.Entries, name), by, ttl, nil)
+	} else if sum, err = c.table.AddTo(ctx, c.scope, name, c.hash(name), by, ttl); err == nil {
+		c.loads.Wrote(c.scope, name) // the table has counted it
+		return sum, nil
+	}
 	if errors.Is(err, store.ErrConflict) {
-		sum, err = c.incrementWithMeta(ctx, key, by, ttl)
+		sum, err = c.incrementWithMeta(ctx, c.key(store.Entries, name), by, ttl)
 	}
 	if err == nil {
 		c.wrote(name)

@@ -14,9 +14,19 @@ var errNotInteger = fmt.Errorf("%w: it is not an integer", store.ErrWrongType)
 
 // Increment implements store.Store. A counter is rewritten like any entry, so
 // readers and the memo need no special case.
-func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (sum int64, err error) {
+func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time.Duration, meta []byte) (int64, error) {
+	return t.increment(ctx, &key, t.hash(&key), by, ttl, meta, 0)
+}
+
+// AddTo is to Increment as Write is to Set, for an entry with no metadata.
+func (t *Table) AddTo(ctx context.Context, scope store.Scope, name string, hash uint64, by int64, ttl time.Duration) (int64, error) {
+	return t.increment(ctx, &store.Key{Scope: scope, Name: name}, hash, by, ttl, nil, 1)
+}
+
+// increment adds count to the shard's writes if it succeeds.
+func (t *Table) increment(ctx context.Context, key *store.Key, hash uint64, by int64, ttl time.Duration, meta []byte, count uint64) (sum int64, err error) {
 	var c change
-	if err := c.begin(ctx, t, &key, t.hash(&key), ttl); err != nil {
+	if err := c.begin(ctx, t, key, hash, ttl); err != nil {
 		return 0, err
 	}
 	defer c.unlock(&err)
@@ -41,5 +51,6 @@ func (t *Table) Increment(ctx context.Context, key store.Key, by int64, ttl time
 	if _, err := c.put(p, 0, &item, expires); err != nil {
 		return 0, err
 	}
+	c.writes += count
 	return sum + by, nil
 }
