@@ -6,7 +6,7 @@ require (
 	github.com/dunglas/frankenphp v1.12.7
 	github.com/dustin/go-humanize v1.0.1
 	github.com/redis/go-redis/v9 v9.18.0
-	github.com/larder/larder v0.0.0-20270102163942-1aa466849bcd
+	github.com/larder/larder v0.0.0-20270104151308-74e658e5edfc
 )
 
 require (
