@@ -33,30 +33,27 @@ func TestErrorsOtherThanAnOutageAreAllReported(t *testing.T) {
 	})
 }
 
-func TestTheDefaultOnErrorDoesNotLogAWholeKey(t *testing.T) {
+// wantLoggedWithout has the default OnError log an error of key, which must not show token.
+func wantLoggedWithout(t *testing.T, c *larder.Cache, key, token string) {
+	t.Helper()
 	var logged bytes.Buffer
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged) // slog's default handler writes there
-	c := open(t, larder.Options{})
-	for _, token := range []string{"839201", "session:0123456789abcdef0123456789abcdef"} {
-		logged.Reset()
-		_, err := larder.Remember(t.Context(), c, token, time.Hour, instant(strings.Repeat("v", 3<<20)))
-		must(t, err)
-		if line := logged.String(); !strings.Contains(line, "too large") || strings.Contains(line, token) {
-			t.Errorf("it logged %q", line)
-		}
-	}
-}
-
-func TestTheDefaultOnErrorDoesNotLogAKeyThatHoldsAnotherName(t *testing.T) {
-	var logged bytes.Buffer
-	defer log.SetOutput(log.Writer())
-	log.SetOutput(&logged)
-	const tenant, token = "the-tenant", "0123456789abcdef0123456789abcdef"
-	c := open(t, larder.Options{}).Scope(tenant)
-	_, err := larder.Remember(t.Context(), c, tenant+":session:"+token, time.Hour, instant(strings.Repeat("v", 3<<20)))
+	_, err := larder.Remember(t.Context(), c, key, time.Hour, instant(strings.Repeat("v", 3<<20)))
 	must(t, err)
 	if line := logged.String(); !strings.Contains(line, "too large") || strings.Contains(line, token) {
 		t.Errorf("it logged %q", line)
 	}
+}
+
+func TestTheDefaultOnErrorDoesNotLogAWholeKey(t *testing.T) {
+	c := open(t, larder.Options{})
+	for _, token := range []string{"839201", "session:0123456789abcdef0123456789abcdef"} {
+		wantLoggedWithout(t, c, token, token)
+	}
+}
+
+func TestTheDefaultOnErrorDoesNotLogAKeyThatHoldsAnotherName(t *testing.T) {
+	const tenant, token = "the-tenant", "0123456789abcdef0123456789abcdef"
+	wantLoggedWithout(t, open(t, larder.Options{}).Scope(tenant), tenant+":session:"+token, token)
 }

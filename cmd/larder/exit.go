@@ -26,12 +26,13 @@ func reportError(err error) int {
 		return int(status)
 	}
 	// The store's queue of removals ends with this process.
-	line := strings.ReplaceAll(describe(err), "the removal is queued until Redis is back", "run the command again once Redis is back")
-	fmt.Fprintln(os.Stderr, "larder: "+line)
+	say(strings.ReplaceAll(describe(err), "the removal is queued until Redis is back", "run the command again once Redis is back"))
 	return int(statusError)
 }
 
-func warn(err error) { fmt.Fprintln(os.Stderr, "larder: "+describe(err)) }
+func warn(err error) { say(describe(err)) }
+
+func say(line string) { fmt.Fprintln(os.Stderr, "larder: "+line) }
 
 // describe returns an error as one line. It hides passwords, since a message
 // about a misplaced argument repeats the argument.

@@ -80,10 +80,8 @@ func (c *call) recordSending() {
 // needsEvictionCount reports whether the call may run again only after a health check.
 func (c *call) needsEvictionCount() bool {
 	h := c.epoch.health.Load()
-	return c.inDoubt && h.hasMaxMemory && h.evictsReceipts() && c.mustRunOnce()
+	return c.inDoubt && h.hasMaxMemory && h.evictsReceipts() && slices.ContainsFunc(c.operations, (*operation).mustRunOnce)
 }
-
-func (c *call) mustRunOnce() bool { return slices.ContainsFunc(c.operations, (*operation).mustRunOnce) }
 
 // deadline returns the server's time after which the call must not run, unless only
 // to repeat its receipt.
@@ -105,11 +103,7 @@ func (c *call) onlyRemoves() bool {
 	return !slices.ContainsFunc(c.operations, func(op *operation) bool { return !op.verb.onlyRemoves() })
 }
 
-// mayHaveLostReceipt reports whether the call must not run twice, and the server may
-// have evicted the proof that it has run. An eviction could come just after a health
-// check, so an increment does not rely on the count of them.
 func (c *call) mayHaveLostReceipt() bool {
 	h := c.epoch.health.Load()
-	counts := slices.ContainsFunc(c.operations, func(op *operation) bool { return op.verb == verbIncrement })
-	return h.evictsReceipts() && (counts || (c.mustRunOnce() && h.mayHaveEvicted(c.evictions)))
+	return slices.ContainsFunc(c.operations, func(op *operation) bool { return h.mayLoseReceipt(op, c.evictions) })
 }

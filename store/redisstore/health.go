@@ -43,8 +43,13 @@ func (h *health) evictsByTTL() bool {
 
 func (h *health) evictsReceipts() bool { return h.evictsAny() || h.evictsByTTL() }
 
-// mayHaveEvicted reports whether the server may have evicted more than n keys.
-func (h *health) mayHaveEvicted(n int64) bool { return h.policy == "" || h.evictions != n }
+// mayLoseReceipt reports whether op must not run twice, and the server may have evicted
+// the proof that it has run, since its count of evictions was before. An eviction could
+// come just after a health check, so an increment does not rely on that count.
+func (h *health) mayLoseReceipt(op *operation, before int64) bool {
+	mayHaveEvicted := h.policy == "" || h.evictions != before
+	return h.evictsReceipts() && op.mustRunOnce() && (mayHaveEvicted || op.verb == verbIncrement)
+}
 
 func (h *health) hasExpired() bool { return monotonic()-h.checked > checkExpires }
 

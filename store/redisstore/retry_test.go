@@ -107,37 +107,34 @@ func TestAWriteWhoseReceiptWasEvictedIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestALostRequestIsSentAgainIfTheServerHasEvictedNothingSince(t *testing.T) {
+// survivesALostRequest makes a write on a server with an evicting policy. Its request
+// never arrives, and after meanwhile its connection is cut. The write must succeed.
+func survivesALostRequest(t *testing.T, maxMemory string, write func(*larder.Cache) error, meanwhile func(*redis.Client)) *larder.Cache {
 	t.Parallel()
-	server := testredis.Start(t, "maxmemory 64mb", "maxmemory-policy volatile-ttl")
+	server := testredis.Start(t, "maxmemory "+maxMemory, "maxmemory-policy volatile-ttl")
 	proxy := server.Proxy(t)
 	c := newCache(t, proxy.Client(t))
 	set(t, c, "loads the script", "v")
 	proxy.HoldRequests("#changes\x00\x01\x00\x00") // a copy has its last flag set, and passes
 	failure := make(chan error)
-	go func() {
-		_, err := larder.Add(t.Context(), c, "k", "v", time.Hour)
-		failure <- err
-	}()
+	go func() { failure <- write(c) }()
 	proxy.AwaitHeld(t)
+	meanwhile(server.Client(t))
 	proxy.HangUp()
 	must(t, <-failure)
+	return c
+}
+
+func TestALostRequestIsSentAgainIfTheServerHasEvictedNothingSince(t *testing.T) {
+	c := survivesALostRequest(t, "64mb", func(c *larder.Cache) error {
+		_, err := larder.Add(t.Context(), c, "k", "v", time.Hour)
+		return err
+	}, func(*redis.Client) {})
 	holds(t, c, "k", "v")
 }
 
 func TestALostSetIsSentAgainThoughTheServerEvicts(t *testing.T) {
-	t.Parallel()
-	server := testredis.Start(t, "maxmemory 4mb", "maxmemory-policy volatile-ttl")
-	proxy := server.Proxy(t)
-	c := newCache(t, proxy.Client(t))
-	set(t, c, "loads the script", "v")
-	proxy.HoldRequests("#changes\x00\x01\x00\x00")
-	failure := make(chan error)
-	go func() { failure <- larder.Set(t.Context(), c, "k", "v", time.Hour) }()
-	proxy.AwaitHeld(t)
-	evictReceipts(server.Client(t))
-	proxy.HangUp()
-	must(t, <-failure)
+	survivesALostRequest(t, "4mb", func(c *larder.Cache) error { return larder.Set(t.Context(), c, "k", "v", time.Hour) }, evictReceipts)
 }
 
 func TestAResentAddStillWinsAndUndoesNoDelete(t *testing.T) {

@@ -114,11 +114,7 @@ const (
 // time is up the write is sent again on another connection, so a brief attempt is
 // made only where it is very likely to be enough, and repeating it is safe.
 func (e *epoch) inlineTime(ctx context.Context, r request) time.Duration {
-	isRisky := func(op *operation) bool {
-		h := e.health.Load()
-		mayLoseReceipt := h.evictsReceipts() && (op.verb == verbIncrement || h.mayHaveEvicted(0))
-		return op.upload != nil || (mayLoseReceipt && op.mustRunOnce())
-	}
+	isRisky := func(op *operation) bool { return op.upload != nil || e.health.Load().mayLoseReceipt(op, 0) }
 	switch patience := e.patience(0, r.bytes); {
 	case ctx.Done() == nil:
 		return patience

@@ -92,8 +92,7 @@ func (e *epoch) newCall(firstKey string, operations []*operation) *call {
 // held back if the server may have evicted its receipt, which that check tells.
 func (e *epoch) sendWrites(ctx *stepContext, b *batch) error {
 	if b.heldBack {
-		changes, mustCount := connectionChanges(e.node), slices.ContainsFunc(b.calls, (*call).needsEvictionCount)
-		if err := e.checkHealth(func(h *health) bool { return mustCount || h.predates(changes) }); err != nil {
+		if err := e.checkBeforeResending(b); err != nil {
 			return err
 		}
 	}
@@ -108,6 +107,14 @@ func (e *epoch) sendWrites(ctx *stepContext, b *batch) error {
 	}
 	b.heldBack = errors.Is(err, errNewConnection)
 	return err
+}
+
+// checkBeforeResending makes the health check for which a batch was held back.
+func (e *epoch) checkBeforeResending(b *batch) error {
+	if slices.ContainsFunc(b.calls, (*call).needsEvictionCount) {
+		return e.checkHealth(func(*health) bool { return true })
+	}
+	return e.confirmSameProcess()
 }
 
 func (e *epoch) sendCalls(ctx *stepContext, calls []*call, mayHoldBack bool) error {
